@@ -98,18 +98,40 @@ func (r Reply) IsError(prefix string) bool {
 }
 
 // Matches compares String with a pattern word by word. A * matches any one
-// word, and a final ... matches whatever is left.
+// word or element, and a final ... matches whatever is left.
 func (r Reply) Matches(pattern string) bool {
-	got, want := strings.Fields(r.String()), strings.Fields(pattern)
-	for i, w := range want {
-		if w == "..." && i == len(want)-1 {
-			return true
-		}
-		if i == len(got) || w != "*" && w != got[i] {
-			return false
+	return match(r.appendWords(nil), strings.Fields(pattern))
+}
+
+type word struct {
+	text string
+	span int // how many words make up the element that starts here, or 1
+}
+
+func (r Reply) appendWords(words []word) []word {
+	for _, e := range r.Elems {
+		words = e.appendWords(words)
+	}
+	if len(r.Elems) == 0 {
+		start := len(words)
+		for text := range strings.FieldsSeq(r.String()) {
+			words = append(words, word{text, 1})
+			words[start].span = len(words) - start
 		}
 	}
-	return len(got) == len(want)
+	return words
+}
+
+func match(got []word, want []string) bool {
+	switch {
+	case len(want) == 1 && want[0] == "...":
+		return true
+	case len(got) == 0 || len(want) == 0:
+		return len(got) == len(want)
+	case want[0] == "*" && got[0].span > 1 && match(got[got[0].span:], want[1:]):
+		return true
+	}
+	return (want[0] == "*" || want[0] == got[0].text) && match(got[1:], want[1:])
 }
 
 // readReply is strict, so that a server's malformed reply fails a test.
