@@ -1,0 +1,78 @@
+// Middleware for node:http, Connect or Express that asks throttled about each request.
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Redis, ReplyError } from "ioredis";
+
+const TIMEOUT_MS = 500; // for each attempt
+const ATTEMPTS = 3;
+const MAX_DELAY = "500ms"; // a request due within this time is delayed, not denied
+
+/**
+ * @typedef {object} Decision
+ * @property {boolean} allowed
+ * @property {number} waitMs The pause before going ahead or, if denied, before trying again; -1 for never.
+ */
+
+/**
+ * @param {Redis} redis
+ * @param {string} key
+ * @returns {Promise<Decision>}
+ */
+async function take(redis, key) {
+  // One token for all attempts, so the request is charged at most once.
+  const token = randomUUID();
+  for (let attempt = 1; ; attempt++) {
+    try {
+      // RESERVE, never WAIT: every request shares this one connection.
+      const reply = /** @type {number[]} */ (await redis.call("CL.TAKE", key, "RESERVE", MAX_DELAY, "ID", token));
+      return { allowed: reply[0] === 0, waitMs: reply[3] };
+    } catch (error) {
+      const worthRetrying = !(error instanceof ReplyError) || /^(TRYAGAIN|UNCERTAIN) /.test(error.message);
+      if (attempt === ATTEMPTS || !worthRetrying) throw error;
+    }
+  }
+}
+
+/**
+ * Limits each client address, under the server's rule for api:<address>.
+ *
+ * @param {string} url
+ * @param {"open" | "closed"} onOutage While throttled gives no decision, "open" lets requests through unlimited and "closed" answers 503.
+ * @returns {(request: import("node:http").IncomingMessage, response: import("node:http").ServerResponse, next: () => void) => Promise<void>}
+ */
+export function rateLimit(url, onOutage) {
+  if (onOutage !== "open" && onOutage !== "closed") {
+    throw new Error(`choose "open" or "closed" for outages, not ${onOutage}`);
+  }
+  const redis = new Redis(url, {
+    commandTimeout: TIMEOUT_MS,
+    connectTimeout: TIMEOUT_MS,
+    socketTimeout: TIMEOUT_MS, // replaces a connection that has gone silent
+    maxRetriesPerRequest: 0, // take does the retrying
+    retryStrategy: () => 100,
+  });
+  redis.on("error", () => {}); // each request that it affects is logged below
+
+  return async (request, response, next) => {
+    /** @type {Decision} */
+    let decision = { allowed: true, waitMs: 0 };
+    try {
+      // Behind a proxy, or for signed-in users, use an identity that you have verified.
+      decision = await take(redis, `api:${request.socket.remoteAddress}`);
+    } catch (error) {
+      console.warn(`no decision from the rate limiter, failing ${onOutage}: ${error}`);
+      if (onOutage === "closed") {
+        response.writeHead(503).end("rate limiter unavailable\n");
+        return;
+      }
+    }
+    if (!decision.allowed) {
+      if (decision.waitMs >= 0) response.setHeader("Retry-After", Math.ceil(decision.waitMs / 1000));
+      response.writeHead(429).end("too many requests\n");
+      return;
+    }
+    if (decision.waitMs > 0) await sleep(decision.waitMs);
+    response.setHeader("X-RateLimit-Wait-Ms", decision.waitMs);
+    next();
+  };
+}

@@ -1,0 +1,174 @@
+package integration
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"throttled/integration/harness"
+)
+
+// An answer is what an example tells its own client, in HTTP's terms.
+type answer struct {
+	status int
+	header http.Header
+}
+
+func askHTTP(t *testing.T, addr string) answer {
+	client := http.Client{Timeout: harness.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get("http://" + addr)
+	harness.Check(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	harness.Check(t, err)
+	if served := string(body) == "hello\n"; served != (response.StatusCode == http.StatusOK) {
+		t.Errorf("status %d came with %q", response.StatusCode, body)
+	}
+	return answer{response.StatusCode, response.Header}
+}
+
+// askGRPC sends an empty message over bare HTTP/2, which keeps gRPC's modules
+// out of the server's go.mod.
+func askGRPC(method string) func(*testing.T, string) answer {
+	return func(t *testing.T, addr string) answer {
+		transport := &http.Transport{Protocols: new(http.Protocols)}
+		transport.Protocols.SetUnencryptedHTTP2(true)
+		defer transport.CloseIdleConnections()
+		client := http.Client{Timeout: harness.Patience, Transport: transport}
+		response, err := client.Post("http://"+addr+"/grpc.health.v1.Health/"+method, "application/grpc", bytes.NewReader(make([]byte, 5)))
+		harness.Check(t, err)
+		defer response.Body.Close()
+		if n, _ := io.ReadFull(response.Body, make([]byte, 5)); n > 0 {
+			return answer{http.StatusOK, response.Header}
+		}
+		statuses := map[string]int{"8": http.StatusTooManyRequests, "14": http.StatusServiceUnavailable}
+		return answer{statuses[response.Header.Get("Grpc-Status")+response.Trailer.Get("Grpc-Status")], response.Header}
+	}
+}
+
+func TestExamples(t *testing.T) {
+	t.Parallel()
+	t.Run("net/http", func(t *testing.T) {
+		t.Parallel()
+		example{[]string{buildGo(t, "../examples/go", "./httpserver")}, askHTTP}.test(t)
+	})
+	t.Run("gRPC", func(t *testing.T) {
+		t.Parallel()
+		argv := []string{buildGo(t, "../examples/go", "./grpcserver")}
+		example{argv, askGRPC("Check")}.test(t)
+		t.Run("stream", example{argv, askGRPC("Watch")}.deniesOverTheLimit)
+	})
+	t.Run("Python", func(t *testing.T) {
+		t.Parallel()
+		example{[]string{needPython(t), "-B", "../examples/python/server.py"}, askHTTP}.test(t)
+	})
+	t.Run("Node", func(t *testing.T) {
+		t.Parallel()
+		example{[]string{needNode(t, "../examples/node"), "../examples/node/server.js"}, askHTTP}.test(t)
+	})
+}
+
+type example struct {
+	argv []string
+	ask  func(t *testing.T, addr string) answer
+}
+
+func (e example) test(t *testing.T) {
+	t.Run("denies", e.deniesOverTheLimit)
+	t.Run("delays", e.delaysByTheReservation)
+	t.Run("retries", e.retriesWithoutChargingTwice)
+	t.Run("fails open", func(t *testing.T) { e.survivesAnOutage(t, "open", http.StatusOK) })
+	t.Run("fails closed", func(t *testing.T) { e.survivesAnOutage(t, "closed", http.StatusServiceUnavailable) })
+}
+
+// A deployment is an example, its server under a rule, and the link between them.
+type deployment struct {
+	server *harness.Server
+	admin  *harness.Client
+	link   *faultyLink
+	want   func(status int) http.Header // sends one request
+}
+
+func (e example) deploy(t *testing.T, onOutage, limit string) deployment {
+	s := startWithPassword(t)
+	d := deployment{server: s, admin: s.Client(t), link: newFaultyLink(t, s.Addr)}
+	d.admin.Expect("CL.RULE SET api:* "+limit, "OK")
+	addr := harness.Addr(t)
+	env := []string{"LIMITER_URL=redis://:" + password + "@" + d.link.addr, "PORT=" + harness.Port(addr), "ON_OUTAGE=" + onOutage}
+	p := harness.Background(t, harness.Command(env, e.argv[0], e.argv[1:]...))
+	if err := harness.Poll(harness.Patience, func() error {
+		conn, err := net.Dial("tcp", addr)
+		if err == nil {
+			conn.Close()
+		}
+		return err
+	}); err != nil {
+		t.Fatalf("%v\n%s", err, p.Log())
+	}
+	d.want = func(status int) http.Header {
+		t.Helper()
+		got := e.ask(t, addr)
+		if got.status != status {
+			t.Fatalf("got %v, want status %d\n%s", got, status, p.Log())
+		}
+		return got.header
+	}
+	return d
+}
+
+func (e example) deniesOverTheLimit(t *testing.T) {
+	d := e.deploy(t, "open", "token-bucket 2 2h")
+	d.want(http.StatusOK)
+	d.want(http.StatusOK)
+	header := d.want(http.StatusTooManyRequests)
+	if seconds, _ := strconv.Atoi(header.Get("Retry-After")); seconds < 3500 || seconds > 3600 {
+		t.Errorf("want Retry-After of an hour: %v", header)
+	}
+	d.admin.Expect("CL.RULE SET api:* BLOCK", "OK")
+	if header := d.want(http.StatusTooManyRequests); header.Get("Retry-After") != "" {
+		t.Errorf("a block with no end has a Retry-After: %v", header)
+	}
+}
+
+func (e example) delaysByTheReservation(t *testing.T) {
+	d := e.deploy(t, "closed", "leaky-bucket 1 300ms")
+	// On a slow machine a request can come too late to have to wait.
+	for range 20 {
+		start := time.Now()
+		ms, err := strconv.Atoi(d.want(http.StatusOK).Get("X-RateLimit-Wait-Ms"))
+		harness.Check(t, err)
+		if took := time.Since(start); took < time.Duration(ms-1)*time.Millisecond {
+			t.Fatalf("a request that had to wait %d ms took %v", ms, took)
+		}
+		if ms > 0 {
+			return
+		}
+	}
+	t.Error("no request had to wait")
+}
+
+func (e example) retriesWithoutChargingTwice(t *testing.T) {
+	d := e.deploy(t, "closed", "sliding-log 10 1h")
+	for i, fault := range []fault{hangUp, stayMute, "-UNCERTAIN the leader was lost\r\n", "-TRYAGAIN no leader\r\n"} {
+		d.link.faults <- fault
+		d.want(http.StatusOK)
+		if len(d.link.faults) > 0 {
+			t.Fatalf("the fault %q never struck", strings.TrimSpace(string(fault)))
+		}
+		d.admin.Expect("CL.PEEK api:127.0.0.1", "0 10 "+strconv.Itoa(9-i)+" ...")
+	}
+}
+
+func (e example) survivesAnOutage(t *testing.T, onOutage string, status int) {
+	d := e.deploy(t, onOutage, "BLOCK")
+	d.want(http.StatusTooManyRequests)
+	d.admin.Expect("CL.RULE DEL api:*", "1")
+	d.want(status)
+	d.server.Kill()
+	d.want(status)
+}

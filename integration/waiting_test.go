@@ -1,0 +1,147 @@
+package integration
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"throttled/integration/harness"
+)
+
+// Only lower bounds on time are checked, so a slow machine cannot fail this.
+func TestBucketWaitersGoInOrderOfArrival(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, harness.Config{}, func(t *testing.T, s *harness.Server) {
+		const unit = 50 * time.Millisecond
+		take := func(cost int) string { return fmt.Sprintf("CL.TAKE k token-bucket 20 1s COST %d WAIT 1m\r\n", cost) }
+		c := s.Client(t)
+		due := time.Now()
+		c.Expect(take(20), "0 ...")
+
+		var all sync.WaitGroup
+		var answered atomic.Int64
+		for i, cost := range []int{12, 1, 4, 1} {
+			due = due.Add(time.Duration(cost) * unit)
+			waiter, due := s.Client(t), due
+			send(t, waiter, take(cost))
+			all.Go(func() {
+				reply, err := waiter.Receive()
+				if early := time.Until(due); err != nil || !reply.Matches("0 20 * 0 ...") || early > time.Millisecond {
+					t.Errorf("waiter %d got %v, %v with %v to go before its turn", i, reply, err, early)
+				}
+				answered.Add(1)
+			})
+			harness.Eventually(t, func() error {
+				if answered.Load()+c.InfoInt("blocked_clients") <= int64(i) {
+					return fmt.Errorf("waiter %d has not arrived", i)
+				}
+				return nil
+			})
+		}
+		all.Wait()
+	})
+}
+
+func TestWaitHoldsOnlyLaterRepliesOfItsConnection(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, harness.Config{}, func(t *testing.T, s *harness.Server) {
+		holder, waiter := s.Client(t), s.Client(t)
+		holder.Expect("CL.TAKE k concurrency 1 1h LEASE first", "0 ...")
+		holder.Expect("CL.TAKE k concurrency 1 1h LEASE impatient WAIT 30ms", "1 1 0 ...")
+		send(t, waiter, "ECHO before\r\nCL.TAKE k concurrency 1 1h LEASE second WAIT 1h\r\nCL.RELEASE k second\r\n")
+		waiter.Next("before")
+		waitForInfo(t, holder, "blocked_clients", 1)
+		send(t, waiter, "ECHO after\r\n")
+		holder.Expect("CL.RELEASE k first", "1")
+		for _, want := range []string{"0 1 0 0 ...", "1", "after"} {
+			waiter.Next(want)
+		}
+
+		// A call that cannot pass in time does not wait to be told.
+		holder.Expect("CL.TAKE j sliding-log 1 2h", "0 ...")
+		holder.Expect("CL.TAKE j sliding-log 1 2h WAIT 1h", "1 ...")
+	})
+}
+
+func TestWaiterThatLeaves(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, harness.Config{}, func(t *testing.T, s *harness.Server) {
+		c, booked, polling := s.Client(t), s.Client(t), s.Client(t)
+		c.Expect("CL.TAKE k token-bucket 1 1h AND k concurrency 1 1h LEASE first", "0 ...")
+		send(t, booked, "CL.TAKE k token-bucket 1 1h WAIT 2h\r\n")
+		send(t, polling, "CL.TAKE k concurrency 1 1h LEASE gone WAIT 2h\r\n")
+		waitForInfo(t, c, "blocked_clients", 2)
+		send(t, polling, "PING\r\n") // unread input must not hide the hang-up behind it
+		booked.Close()
+		polling.Close()
+		waitForInfo(t, c, "blocked_clients", 0)
+		waitForInfo(t, c, "connected_clients", 1)
+
+		c.Expect("CL.RELEASE k first", "1")
+		c.Expect("CL.TAKE k concurrency 1 1h LEASE next", "0 ...")
+		if wait := c.Expect("CL.PEEK k token-bucket 1 1h", "1 ...").Ints()[3]; wait <= time.Hour.Milliseconds() {
+			t.Errorf("the next unit is %d ms away, so the booked one was refunded", wait)
+		}
+	})
+}
+
+func TestThousandsOfWaiters(t *testing.T) {
+	t.Parallel()
+	const waiters = 5000
+	for name, clause := range map[string]string{
+		"bucket": "k token-bucket 1 1s BURST 3600 LEASE %d COST %d",
+		"log":    "k sliding-log 3600 1h LEASE %d COST %d",
+		"lease":  "k concurrency 3600 1h LEASE %d COST %d",
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := harness.InMemory(t)
+			c := s.Client(t)
+			c.Expect("CL.TAKE "+fmt.Sprintf(clause, -1, 3600), "0 ...")
+			goroutines := c.InfoInt("goroutines")
+			clients := make([]*harness.Client, waiters)
+			for i := range clients {
+				cost := 1
+				if i == 0 {
+					cost = 3600 // puts a bucket's other waiters an hour away
+				}
+				clients[i] = s.Client(t)
+				send(t, clients[i], "CL.TAKE "+fmt.Sprintf(clause, i, cost)+" WAIT 24h\r\n")
+				if i == 0 {
+					waitForInfo(t, c, "blocked_clients", 1)
+				}
+			}
+			waitForInfo(t, c, "blocked_clients", waiters)
+			wantIdle(t, s)
+
+			for _, waiter := range clients {
+				waiter.Close()
+			}
+			waitForInfo(t, c, "blocked_clients", 0)
+			harness.Eventually(t, func() error {
+				if now := c.InfoInt("goroutines"); now > goroutines+10 {
+					return fmt.Errorf("%d goroutines are left of the waiters", now-goroutines)
+				}
+				return nil
+			})
+		})
+	}
+}
+
+// wantIdle waits for half a second in which the server uses under a tenth of a core.
+func wantIdle(t *testing.T, s *harness.Server) {
+	t.Helper()
+	const span = 500 * time.Millisecond
+	harness.Check(t, harness.Poll(10*span, func() error {
+		before, ok := usageOf(t, s)
+		if !ok {
+			return nil
+		}
+		time.Sleep(span)
+		if after, _ := usageOf(t, s); after.cpu-before.cpu >= span/10 {
+			return fmt.Errorf("the server used %v of CPU in %v", after.cpu-before.cpu, span)
+		}
+		return nil
+	}))
+}
