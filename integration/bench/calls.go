@@ -1,0 +1,157 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"throttled/integration/bench/load"
+)
+
+const (
+	million    = 1_000_000
+	pipedDepth = 64
+	day        = 86400
+
+	usualKey = "user:0000" + load.Key // 17 bytes
+)
+
+// A limit is one that both CL.THROTTLE and INCREX can express.
+type limit struct{ burst, count, seconds int }
+
+var (
+	// One call keeps a key alive for 86 s, and a million keys last for 10^9 calls.
+	everyday = limit{1000, 1000, day}
+	// One key lasts for 10^9 calls.
+	vast = limit{1000 * million, 1000 * million, day}
+	// One call keeps a key alive for a week.
+	lasting = limit{1000, 1, 7 * day}
+)
+
+func (l limit) throttle(key string) string {
+	return fmt.Sprintf("CL.THROTTLE %s %d %d %d", key, l.burst-1, l.count, l.seconds)
+}
+
+func (l limit) increx(key string) string {
+	return fmt.Sprintf("INCREX %s UBOUND %d EX %d ENX", key, l.burst, l.seconds)
+}
+
+// replies has, for each command, the lines in its reply and the mark of a
+// denial. For commands that do not limit, the mark is that of a miss.
+var replies = map[string]struct {
+	lines  int
+	denial string
+}{
+	"CL.THROTTLE": {6, "*5\r\n:1"},
+	"CL.TAKE":     {7, "*6\r\n:1"},
+	"CL.PEEK":     {7, "*6\r\n:1"},
+	"CL.ADJUST":   {7, "*6\r\n:1"},
+	"CL.RENEW":    {1, ":0\r"},
+	"CL.RELEASE":  {1, ":0\r"},
+	"EXISTS":      {1, ":0\r"},
+	"PTTL":        {1, ":-"},
+	"DEL":         {1, ":0\r"},
+	"INCREX":      {3, ":0\r"}, // the value, then what was added
+}
+
+// script makes one call of the given commands. The first says what is a denial.
+func script(commands ...string) (s load.Script) {
+	for i, command := range commands {
+		args := strings.Fields(command)
+		s.Call = s.Call.Then(load.Command(replies[args[0]].lines, args...))
+		if i == 0 {
+			s.Denial = replies[args[0]].denial
+		}
+	}
+	return s
+}
+
+// inMulti makes each write a transaction.
+func inMulti(command string) load.Script {
+	args := strings.Fields(command)
+	s := script(command)
+	s.Open = load.Command(1, "MULTI")
+	s.Call = load.Command(1+replies[args[0]].lines, args...) // QUEUED, and its part of EXEC's reply
+	s.Close = load.Command(1, "EXEC")
+	return s
+}
+
+// inEval wraps a command in a script of one statement.
+func inEval(command string) load.Script {
+	args := strings.Fields(command)
+	source := fmt.Sprintf("return redis.call('%s',KEYS[1]", args[0])
+	for i := range args[2:] {
+		source += ",ARGV[" + strconv.Itoa(i+1) + "]"
+	}
+	s := script(command)
+	s.Call = load.Command(replies[args[0]].lines, append([]string{"EVAL", source + ")", "1"}, args[1:]...)...)
+	return s
+}
+
+// keyOfLength returns a key of at least 8 bytes.
+func keyOfLength(n int) string { return strings.Repeat("k", n-len(load.Key)) + load.Key }
+
+// calling is the usual trial of a command: piped, on keys that it has created.
+func calling(command string, keys int) trial {
+	s := script(command)
+	return trial{
+		fill:     load.Shape{Script: s, Keys: load.Keys{Count: keys, Order: load.Sequential}, Connections: 10, Depth: min(keys, 100)},
+		Shape:    load.Shape{Script: s, Keys: load.Keys{Count: keys}, Connections: 50, Depth: pipedDepth},
+		liveKeys: keys,
+	}
+}
+
+// versusRedis compares CL.THROTTLE with INCREX on one limit.
+func versusRedis(name string, l limit, key string, keys int) comparison {
+	c := comparison{name: name, ours: calling(l.throttle(key), keys), base: calling(l.increx(key), keys)}
+	c.base.redis = true
+	return c
+}
+
+func usual(name string) comparison { return versusRedis(name, everyday, usualKey, million) }
+
+// hot calls on one key, which may well expire as soon as the calls stop.
+func hot(name string) comparison {
+	return versusRedis(name, vast, usualKey, 1).both(func(t *trial) { t.liveKeys = 0 })
+}
+
+// on moves a comparison to a setup, and gives Redis the nearest durability.
+func (c comparison) on(s setup) comparison {
+	c.ours.setup = s
+	s.redis, s.follower = true, false
+	c.base.setup = s
+	if s.threeNodes && s.durability == strict {
+		c.base.Script.Close = load.Command(3, "WAITAOF", "1", "1", "0")
+	}
+	return c
+}
+
+// both changes the two sides alike.
+func (c comparison) both(change func(*trial)) comparison {
+	change(&c.ours)
+	change(&c.base)
+	return c
+}
+
+func (c comparison) piped() comparison {
+	c.name += ", piped"
+	return c
+}
+
+func (c comparison) single() comparison {
+	c.name += ", single"
+	return c.both(func(t *trial) { t.Depth = 1 })
+}
+
+// instead has throttled's keys created by one command and then called by others.
+func (c comparison) instead(create string, commands ...string) comparison {
+	c.ours.fill.Script, c.ours.Script = script(create), script(commands...)
+	return c
+}
+
+func (c comparison) want(floor, goal float64) comparison {
+	c.floor, c.goal = floor, goal
+	return c
+}
