@@ -14,6 +14,8 @@ import (
 	"throttled/integration/harness"
 )
 
+const electionStretch = 5
+
 // A recovery is done to a deployment that holds a trial's keys. It returns the
 // node that did the work.
 type recovery func(b *bench, d *deployment, t trial) (node *harness.Server, took time.Duration, err error)
@@ -41,7 +43,7 @@ func recoverySuite(b *bench) {
 	b.table("From kill -9 of the leader to the next grant", "median ", "bound     ", "worst  ", "bound     ").
 		row(fmt.Sprintf("failover, %d times", b.Failovers), func() ([]string, error) { return b.failovers(t) })
 
-	table = b.table(fmt.Sprintf("Elections in %v of full load", 5*b.Duration), "elections", "bound   ", "longest call")
+	table = b.table(fmt.Sprintf("Elections in %v of full load", electionStretch*b.Duration), "elections", "bound   ", "longest call")
 	for _, d := range deployments {
 		if d.threeNodes {
 			table.row("elections, "+d.name, func() ([]string, error) { return b.elections(usual("").on(d.setup).ours) })
@@ -174,15 +176,13 @@ func failover(d *deployment) (time.Duration, error) {
 
 // elections counts terms, so an election that chose nobody counts too.
 func (b *bench) elections(t trial) (cells []string, err error) {
+	t.stretch = electionStretch
 	err = b.prepared(t, func(d *deployment) error {
 		before, err := infoNumber(d.target, "raft_term")
 		if err != nil {
 			return err
 		}
-		s, loadErr := b.underLoad(d, t, func() error {
-			time.Sleep(5 * b.Duration)
-			return nil
-		})
+		s, loadErr := b.underLoad(d, t, func() error { return b.passTime(d, t) })
 		after, err := infoNumber(d.target, "raft_term")
 		if err != nil {
 			return err

@@ -64,7 +64,9 @@ func (c comparison) deletingFirst() comparison {
 func connectionsAndDepths() (rows []comparison) {
 	for _, n := range []int{1, 10, 500, 5000} {
 		c := usual(fmt.Sprintf("connections: %d", n)).both(func(t *trial) { t.Connections = n })
-		rows = append(rows, c.piped().want(2, 4), c.single())
+		// One pass over thousands of pipelines takes Redis a third of a second.
+		piped := c.piped().both(func(t *trial) { t.stretch = n / 1000 })
+		rows = append(rows, piped.want(2, 4), c.single())
 	}
 	for _, n := range []int{4, 16, 256, 1000} {
 		c := usual(fmt.Sprintf("depth: %d", n)).both(func(t *trial) { t.Depth = n })

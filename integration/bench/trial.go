@@ -29,6 +29,7 @@ type trial struct {
 	resp3     bool
 	rate      int // calls offered in a second; 0 is as many as are answered
 	meanwhile chore
+	stretch   int // a multiple of the usual length of a measurement
 
 	outcome  outcome
 	liveKeys int // what DBSIZE must say afterwards, unless 0
@@ -137,7 +138,7 @@ func (b *bench) measure(t trial) (s *sample, err error) {
 
 // passTime returns after the length of a measurement, and a whole number of chores.
 func (b *bench) passTime(d *deployment, t trial) (err error) {
-	ctx, cancel := context.WithTimeout(b.ctx, b.Duration)
+	ctx, cancel := context.WithTimeout(b.ctx, b.Duration*time.Duration(max(t.stretch, 1)))
 	defer cancel()
 	for edition := 1; ctx.Err() == nil && err == nil; edition++ {
 		switch t.meanwhile {

@@ -48,7 +48,7 @@ func (g *callers) Run(ctx context.Context, calls int) (Result, error) {
 	for _, c := range g.each {
 		group.Go(func() (err error) {
 			for running.Err() == nil && err == nil && sent.Add(depth)-depth < int64(calls) {
-				err = g.call(lasting, c, &result)
+				err = g.call(lasting, c, start, &result)
 			}
 			g.mu.Lock()
 			defer g.mu.Unlock()
@@ -60,19 +60,19 @@ func (g *callers) Run(ctx context.Context, calls int) (Result, error) {
 	return result, err
 }
 
-func (g *callers) call(ctx context.Context, c caller, result *Result) error {
+func (g *callers) call(ctx context.Context, c caller, start time.Time, result *Result) error {
 	g.mu.Lock()
 	c.prepare(g.source)
 	g.mu.Unlock()
-	began := time.Now()
+	due := time.Since(start)
 	denied, err := c.exchange(ctx)
 	if err != nil {
 		return err
 	}
-	took := time.Since(began)
+	answered := time.Since(start)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return result.record(g.depth, denied, took)
+	return result.record(g.depth, denied, due, answered)
 }
 
 // DialTLS opens the connections of shape over TLS.

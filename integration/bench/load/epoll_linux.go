@@ -186,7 +186,7 @@ func (r *run) serve(s *socket, events uint32) error {
 	if !done {
 		return err
 	}
-	if err := r.result.record(len(r.batch.calls), denied, r.now()-s.due); err != nil {
+	if err := r.result.record(len(r.batch.calls), denied, s.due, r.now()); err != nil {
 		return err
 	}
 	r.idle = append(r.idle, s)

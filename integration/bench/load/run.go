@@ -37,7 +37,7 @@ type Result struct {
 	Calls, Denied int
 	// Elapsed runs until the run was told to stop, and Polling is the part of
 	// it that the generator spent spinning. The wait for the last replies is
-	// left out: the last WAITAOF can take Redis a second.
+	// left out, of latencies too: the last WAITAOF can take Redis a second.
 	Elapsed, Polling time.Duration
 
 	inTime  int // the calls answered within Elapsed
@@ -48,10 +48,14 @@ func newResult() Result {
 	return Result{latency: hdrhistogram.New(1, int64(time.Hour), 3)}
 }
 
-func (r *Result) record(calls, denied int, took time.Duration) error {
+// record takes a batch's times from the start of the run.
+func (r *Result) record(calls, denied int, due, answered time.Duration) error {
+	if r.stopped() {
+		answered = max(due, r.Elapsed)
+	}
 	r.Calls += calls
 	r.Denied += denied
-	return r.latency.RecordValue(int64(took))
+	return r.latency.RecordValue(int64(answered - due))
 }
 
 // stop marks the end of Elapsed. Only the first call counts.
