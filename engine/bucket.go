@@ -1,0 +1,100 @@
+package engine
+
+import "throttled/engine/internal/wide"
+
+// bucket is the token bucket and the leaky bucket, which differ only in when
+// a call may go.
+//
+// Both keep a debt, in which a unit weighs period and each nanosecond repays
+// count, so no rate needs a fraction. It is stored as the moment when it will
+// be repaid, and counters[0]: by how much that moment, being whole, overshoots.
+type bucket struct{}
+
+func (bucket) settle(s *state, old *Limit) *Error {
+	if s.until == 0 {
+		return nil
+	}
+	s.debt = wide.Mul(s.until-s.now, old.count).Sub(wide.From(s.counters[0]))
+	if old == s.limit {
+		return nil
+	}
+	units, part := s.debt.Div(old.period)
+	// A part of a unit is rounded up, so that switching periods makes no quota.
+	part = wide.Mul(part, s.limit.period).Ceil(old.period)
+	return s.setDebt(wide.Mul(units, s.limit.period).Add(wide.From(part)))
+}
+
+func (s *state) setDebt(debt wide.Uint) *Error {
+	ns, rest := debt.Div(s.limit.count)
+	if rest != 0 {
+		ns, rest = ns+1, s.limit.count-rest
+	}
+	if ns > maxDebt {
+		return errDebt
+	}
+	s.debt, s.until, s.counters[0] = debt, s.now+ns, rest
+	return nil
+}
+
+// gauge is a bucket's numbers at one degree of warmth.
+type gauge struct{ weight, capacity int64 }
+
+func (s *state) gauge() gauge {
+	if s.limit.warmup != 0 {
+		return s.limit.gaugeAt(s.warmth.level(s.limit, s.now))
+	}
+	return gauge{s.limit.period, s.limit.capacity()}
+}
+
+// fitsIn returns the time until the bucket has room for cost.
+func (s *state) fitsIn(g gauge, cost int64) int64 {
+	return s.debt.Sub(wide.Mul(g.capacity-cost, g.weight)).Ceil(s.limit.count)
+}
+
+// goesIn returns the time until a call for cost may go.
+func (s *state) goesIn(g gauge, cost int64) int64 {
+	if s.limit.algorithm == LeakyBucket {
+		return max(0, s.until-s.now)
+	}
+	return s.fitsIn(g, cost)
+}
+
+// bookableIn returns the time until a call for cost may go within slack.
+func (s *state) bookableIn(g gauge, cost, slack int64) int64 {
+	if cost > g.capacity {
+		return Never
+	}
+	wait := s.goesIn(g, cost) - slack
+	if s.limit.algorithm == LeakyBucket && s.limit.size != 0 {
+		wait = max(wait, s.fitsIn(g, cost))
+	}
+	return wait
+}
+
+func (bucket) wait(s *state, cost, earliest, slack int64) int64 {
+	if s.limit.warmup != 0 {
+		return s.waitWhileWarming(cost, earliest, slack)
+	}
+	return max(earliest, s.bookableIn(s.gauge(), cost, slack))
+}
+
+func (bucket) charge(s *state, cost int64) (int64, *Error) {
+	g := s.gauge()
+	delay := s.goesIn(g, min(cost, g.capacity))
+	if delay > 0 && s.limit.warmup != 0 {
+		g = s.gaugeAfterQueueing(delay)
+	}
+	return delay, s.setDebt(s.debt.Add(wide.Mul(cost, g.weight)))
+}
+
+func (bucket) refund(s *state, n, _ int64) {
+	// What a leaky bucket let in has a place in time, which later calls count on.
+	if s.limit.algorithm != LeakyBucket {
+		_ = s.setDebt(s.debt.Sub(wide.Mul(n, s.limit.period))) // a smaller debt is within bounds
+	}
+}
+
+func (bucket) remaining(s *state) int64 {
+	g := s.gauge()
+	return g.capacity - s.debt.Ceil(g.weight)
+}

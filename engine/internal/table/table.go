@@ -1,0 +1,264 @@
+// Package table owns the memory that limits live in: a hash table of named,
+// expiring byte records. It knows nothing of what the bytes mean.
+package table
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/maphash"
+	"math"
+	"math/bits"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/edsrzf/mmap-go"
+)
+
+const (
+	// A slot is empty, vacated, or a record's offset under some bits of its hash.
+	emptySlot   = 0
+	vacatedSlot = 1
+	firstOffset = 2
+
+	// indexShare is what a record is charged for its part of the index, which
+	// is between half and three quarters full of four-byte slots.
+	indexShare = 8
+
+	// MaxBytes bounds the records of one table, so that offsets fit in a slot.
+	MaxBytes = 1 << 30
+)
+
+// Group is what the tables of one engine share.
+type Group struct {
+	// Seed keeps whoever chooses the keys from choosing their slots.
+	Seed maphash.Seed
+	// Bytes is the memory charged for all records.
+	Bytes atomic.Int64
+	// LongestPause is the longest rebuild or sweep of one table, in nanoseconds.
+	LongestPause atomic.Int64
+}
+
+// Hash returns the hash that the tables of the group file name under. They
+// leave its top byte to the caller, for choosing among them.
+func (g *Group) Hash(name []byte) uint64 { return maphash.Bytes(g.Seed, name) }
+
+func (g *Group) notePause(start time.Time) {
+	if pause := int64(time.Since(start)); pause > g.LongestPause.Load() {
+		g.LongestPause.Store(pause)
+	}
+}
+
+// Table is an open-addressed index over an append-only arena of records, both
+// in one anonymous mapping. The garbage collector never sees them, so it has
+// nothing to scan and no reason to double their footprint, and memory goes
+// back to the system the moment a mapping is dropped.
+//
+// Growing, shrinking and compacting are one operation, rebuild. An engine
+// keeps that short by having many small tables.
+//
+// A Table is not safe for concurrent use, and must be freed.
+type Table struct {
+	slots      []uint32
+	arena      []byte
+	offsetMask uint32
+	// version changes whenever a record moves, which outdates every Cursor.
+	version uint32
+	// soonest is no later than the earliest expiry.
+	soonest int64
+
+	records   int
+	usedSlots int // records, and vacated slots
+	liveBytes int
+	minSlots  int
+	mapping   mmap.MMap
+	group     *Group
+}
+
+// New returns an empty table that starts with minSlots slots. Tables that
+// fill at the same pace should start at different sizes, or they would all
+// rebuild at the same moment.
+func New(group *Group, minSlots int) Table {
+	return Table{group: group, minSlots: minSlots, soonest: math.MaxInt64}
+}
+
+// Cursor is the outcome of a search, which saves a write a second one.
+type Cursor struct {
+	Record
+	slot    uint32
+	version uint32
+}
+
+// Len returns the number of records, expired ones included until they are swept.
+func (t *Table) Len() int { return t.records }
+
+// Full reports whether the table has reached MaxBytes.
+func (t *Table) Full() bool { return t.liveBytes >= MaxBytes }
+
+func (t *Table) home(hash uint64) int { return int(uint64(uint32(hash)) * uint64(len(t.slots)) >> 32) }
+
+func (t *Table) tag(hash uint64) uint32 { return uint32(hash>>24) &^ t.offsetMask }
+
+func (t *Table) next(slot int) int {
+	if slot++; slot == len(t.slots) {
+		return 0
+	}
+	return slot
+}
+
+// Find looks name up.
+func (t *Table) Find(name []byte, hash uint64) Cursor {
+	if len(t.slots) != 0 {
+		tag := t.tag(hash)
+		for i := t.home(hash); t.slots[i] != emptySlot; i = t.next(i) {
+			if offset := t.slots[i] ^ tag; offset <= t.offsetMask && offset != vacatedSlot {
+				if r := recordAt(t.arena, int(offset)); string(r.Name()) == string(name) {
+					return Cursor{r, uint32(i), t.version}
+				}
+			}
+		}
+	}
+	return Cursor{version: t.version}
+}
+
+// Refresh repeats the search behind c if the table has changed since.
+func (t *Table) Refresh(c *Cursor, name []byte, hash uint64) {
+	if c.version != t.version {
+		*c = t.Find(name, hash)
+	}
+}
+
+// Put stores a copy of value under name; an expiry of 0 deletes instead.
+// c is an up-to-date search for name. Neither name nor value may lie in the table.
+func (t *Table) Put(c *Cursor, name []byte, hash uint64, value []byte, expires int64) {
+	slack := 0
+	if r := c.Record; r != nil {
+		spare := r.room() - len(value)
+		if expires != 0 && uint(spare) <= maxSlack {
+			t.fill(r, value, spare, expires)
+			return
+		}
+		if spare < 0 {
+			slack = slackFor(value)
+		}
+		t.remove(r, int(c.slot))
+	}
+	if expires != 0 {
+		t.insert(name, hash, value, slack, expires)
+	}
+}
+
+func (t *Table) fill(r Record, value []byte, slack int, expires int64) {
+	r[4] = byte(slack)
+	r.setExpires(expires)
+	copy(r[r.valueStart():], value)
+	t.soonest = min(t.soonest, expires)
+}
+
+func (t *Table) remove(r Record, slot int) {
+	if t.slots[t.next(slot)] == emptySlot {
+		t.slots[slot] = emptySlot
+		t.usedSlots--
+	} else {
+		t.slots[slot] = vacatedSlot
+	}
+	t.forget(r)
+}
+
+// forget takes r out of the accounts, and leaves its slot to the caller.
+func (t *Table) forget(r Record) {
+	r.setExpires(0)
+	t.version++
+	t.records--
+	t.liveBytes -= len(r)
+	t.group.Bytes.Add(-int64(len(r) + indexShare))
+}
+
+func (t *Table) insert(name []byte, hash uint64, value []byte, slack int, expires int64) {
+	size := headerSize + len(name) + len(value) + slack
+	if 4*(t.usedSlots+1) > 3*len(t.slots) || len(t.arena)+size > cap(t.arena) {
+		t.rebuild(size)
+	}
+	r := t.allocate(hash, size)
+	binary.LittleEndian.PutUint16(r, uint16(size))
+	binary.LittleEndian.PutUint16(r[2:], uint16(len(name)))
+	copy(r[headerSize:], name)
+	t.fill(r, value, slack, expires)
+	t.version++
+	t.records++
+	t.liveBytes += size
+	t.group.Bytes.Add(int64(size + indexShare))
+}
+
+// allocate extends the arena by size bytes and indexes them under hash.
+func (t *Table) allocate(hash uint64, size int) Record {
+	slot := t.home(hash)
+	for t.slots[slot] > vacatedSlot {
+		slot = t.next(slot)
+	}
+	if t.slots[slot] == emptySlot {
+		t.usedSlots++
+	}
+	offset := len(t.arena)
+	t.slots[slot] = t.tag(hash) | uint32(offset)
+	t.arena = t.arena[:offset+size]
+	return t.arena[offset:]
+}
+
+// rebuild moves the records to a new mapping with room for half as many again,
+// and for extra bytes. Pages cost nothing until they are first written.
+func (t *Table) rebuild(extra int) {
+	defer t.group.notePause(time.Now())
+	old := *t
+	slots := max(t.minSlots, 2*t.records)
+	arena := firstOffset + extra + max(48*t.minSlots, t.liveBytes+t.liveBytes*5/8)
+	mapping, err := mmap.MapRegion(nil, 4*slots+arena, mmap.COPY, mmap.ANON, 0)
+	if err != nil {
+		panic(fmt.Errorf("the system has no memory left for %d bytes of table: lower --max-memory: %w", 4*slots+arena, err))
+	}
+	t.mapping = mapping
+	t.slots = unsafe.Slice((*uint32)(unsafe.Pointer(&mapping[0])), slots)
+	t.arena = mapping[4*slots:][:firstOffset:arena]
+	t.offsetMask = 1<<bits.Len(uint(arena)) - 1
+	t.usedSlots = 0
+	t.version++
+	for r := range old.All {
+		copy(t.allocate(t.group.Hash(r.Name()), len(r)), r)
+	}
+	old.unmap()
+}
+
+func (t *Table) unmap() {
+	if t.mapping != nil {
+		_ = t.mapping.Unmap() // fails only for memory that is not mapped
+	}
+}
+
+// Detach moves the records into the table that it returns, and leaves t empty.
+// They are no longer charged to the group.
+func (t *Table) Detach() Table {
+	old := *t
+	*t = New(old.group, old.minSlots)
+	t.version = old.version + 1
+	t.group.Bytes.Add(-old.charge())
+	return old
+}
+
+// Attach undoes Detach, and drops whatever t holds.
+func (t *Table) Attach(old Table) {
+	t.Clear()
+	old.version = t.version + 1
+	*t = old
+	t.group.Bytes.Add(t.charge())
+}
+
+// Free releases the memory of a detached table.
+func (t *Table) Free() { t.unmap() }
+
+// Clear drops every record and releases their memory.
+func (t *Table) Clear() {
+	old := t.Detach()
+	old.Free()
+}
+
+func (t *Table) charge() int64 { return int64(t.liveBytes + t.records*indexShare) }

@@ -1,0 +1,190 @@
+package engine
+
+import (
+	"math/bits"
+	"math/rand/v2"
+)
+
+// run is the working memory of one batch. Runs are pooled, so a call allocates nothing.
+type run struct {
+	engine  *Engine
+	journal *Journal
+	receipt Receipt
+	// start is the batch's time, and now that of the present call.
+	start, now int64
+
+	held    shardSet
+	inGroup bool
+	// effort is the work that the listings of this batch have done.
+	effort int
+	// loads are the parsed texts of the batch's OpRuleLoad calls, in order.
+	loads []parsedRules
+	// afterwards is work that must not hold up other batches.
+	afterwards []func()
+
+	keys   []openKey
+	claims []claim
+	// limits holds the scaled limits of the present call, and stored one that was read from a record.
+	limits []Limit
+	stored Limit
+	staging
+
+	counts  [algorithmCount + 1][verdictCount]uint32
+	sampler sampler
+}
+
+func newRun(e *Engine) *run {
+	r := &run{engine: e, keys: make([]openKey, 0, MaxClauses), sampler: sampler{random: rand.Uint64() | 1}}
+	r.staging.run = r
+	return r
+}
+
+// run reports false, having done nothing, if journal is not the engine's present one.
+func (e *Engine) run(b *Batch, now int64, journal *Journal) (Receipt, bool) {
+	r := e.runs.Get().(*run)
+	defer e.runs.Put(r)
+	traits := r.prepare(b, now)
+	if !r.runInGate(b, now, journal, traits&exclusive != 0) {
+		return Receipt{}, false
+	}
+	for _, work := range r.afterwards {
+		work()
+	}
+	r.afterwards, r.loads = nil, nil
+	r.publishCounts()
+	return r.receipt, true
+}
+
+// prepare does the work that needs no gate, and returns the traits of all calls together.
+func (r *run) prepare(b *Batch, now int64) (traits Trait) {
+	r.loads = nil
+	for i := range b.Calls {
+		c := &b.Calls[i]
+		traits |= operations[c.Op].traits
+		for j := range c.Clauses {
+			c.Clauses[j].hash = r.engine.group.Hash(c.Clauses[j].Key)
+		}
+		if c.Op == OpRuleLoad || c.Op == OpRuleFile {
+			r.loads = append(r.loads, parseRules(c.Text, now))
+		}
+	}
+	return traits
+}
+
+func (r *run) runInGate(b *Batch, now int64, journal *Journal, alone bool) bool {
+	e := r.engine
+	if alone {
+		e.gate.Lock()
+		defer e.gate.Unlock()
+	} else {
+		e.gate.RLock()
+		defer e.gate.RUnlock()
+	}
+	if e.journal != journal {
+		return false
+	}
+	r.journal, r.receipt, r.start, r.effort = journal, Receipt{}, max(now, e.floor), 0
+	if journal != nil {
+		r.receipt.Change = journal.sharedChange
+	}
+	r.sampler.begin(&e.busiest, r.start)
+	for calls, fetched := b.Calls, 0; len(calls) > 0; {
+		if fetched <= 0 && len(calls) > 1 {
+			fetched = r.prefetch(calls)
+		}
+		n := min(max(1, int(calls[0].Group)), len(calls))
+		r.runLocked(calls[:n])
+		calls, fetched = calls[n:], fetched-n
+	}
+	return true
+}
+
+// runLocked runs one call, or one group, under the locks of all its keys.
+func (r *run) runLocked(calls []Call) {
+	r.inGroup = calls[0].Group > 0
+	if c := &calls[0]; !r.inGroup && len(c.Clauses) == 1 {
+		s := r.engine.keyShard(c.Clauses[0].hash)
+		s.Lock()
+		s.last = max(s.last, r.start)
+		r.now = s.last
+		r.runCall(c)
+		s.Unlock()
+		return
+	}
+	for i := range calls {
+		if r.inGroup && calls[i].Op.Has(global) {
+			r.held.fill()
+		}
+		for j := range calls[i].Clauses {
+			r.held.add(int(calls[i].Clauses[j].hash >> 56))
+		}
+	}
+	r.now = r.start
+	for i := range r.held.all {
+		r.engine.shards[i].Lock()
+		r.now = max(r.now, r.engine.shards[i].last)
+	}
+	for i := range calls {
+		r.runCall(&calls[i])
+	}
+	for i := range r.held.all {
+		r.engine.shards[i].last = r.now
+		r.engine.shards[i].Unlock()
+	}
+	r.held = shardSet{}
+}
+
+func (r *run) runCall(c *Call) {
+	c.Result = Result{}
+	r.forget()
+	if err := operations[c.Op].run(r, c); err != nil {
+		c.Result = Result{Err: err}
+	}
+}
+
+// forget drops whatever has been read and not committed.
+func (r *run) forget() {
+	r.keys, r.claims, r.limits = r.keys[:0], r.claims[:0], r.limits[:0]
+	r.staging.reset()
+}
+
+// withShard runs visit under a shard's lock, for a call that has no keys of its own.
+func (r *run) withShard(index int, visit func(*shard)) {
+	s := &r.engine.shards[index]
+	if index >= keyShards || !r.held.has(index) {
+		s.Lock()
+		defer s.Unlock()
+	}
+	visit(s)
+}
+
+// later runs work once other batches are free to go on, unless isolation forbids it.
+func (r *run) later(work func()) {
+	if r.inGroup {
+		work()
+	} else {
+		r.afterwards = append(r.afterwards, work)
+	}
+}
+
+// shardSet is a set of key shards.
+type shardSet [keyShards / 64]uint64
+
+func (s *shardSet) add(i int)      { s[i/64] |= 1 << (uint(i) % 64) }
+func (s *shardSet) has(i int) bool { return s[i/64]&(1<<(uint(i)%64)) != 0 }
+
+func (s *shardSet) fill() {
+	for i := range s {
+		s[i] = ^uint64(0)
+	}
+}
+
+func (s *shardSet) all(yield func(int) bool) {
+	for i, word := range s {
+		for ; word != 0; word &= word - 1 {
+			if !yield(64*i + bits.TrailingZeros64(word)) {
+				return
+			}
+		}
+	}
+}

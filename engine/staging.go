@@ -1,0 +1,173 @@
+package engine
+
+import "throttled/engine/internal/table"
+
+// staging holds a call's writes until it is known that all of them can be
+// made. That is why an error changes nothing.
+type staging struct {
+	run *run
+	// scratch holds the names and values of the present call.
+	scratch  []byte
+	puts     []stagedPiece
+	removals [][]byte
+}
+
+type stagedPiece struct {
+	name, value []byte
+	expires     int64
+}
+
+const (
+	minScratch = 8 << 10
+	// maxIdleItems bounds what a pooled run keeps after a very large call.
+	maxIdleItems = 1024
+)
+
+func (s *staging) reset() {
+	s.scratch, s.puts, s.removals = s.scratch[:0], s.puts[:0], s.removals[:0]
+	if cap(s.removals) > maxIdleItems {
+		s.puts, s.removals = nil, nil
+	}
+}
+
+// draft returns an empty slice to append to. The result must go to keep before the next draft.
+func (s *staging) draft() []byte { return s.scratch[len(s.scratch):] }
+
+// keep makes a draft last until the end of the call.
+func (s *staging) keep(draft []byte) []byte {
+	if used := len(s.scratch) + len(draft); used <= cap(s.scratch) {
+		s.scratch = s.scratch[:used]
+	} else { // append has moved the draft elsewhere
+		s.scratch = make([]byte, 0, min(max(minScratch, 2*used), 16*table.MaxRecord))
+	}
+	return draft[:len(draft):len(draft)]
+}
+
+// get returns a copy of a piece, as this call has left it so far. One that is absent has the expiry 0.
+func (s *staging) get(name []byte) (value []byte, expires int64) {
+	if p := s.staged(name); p != nil {
+		return p.value, p.expires
+	}
+	at := s.run.engine.locatePiece(name)
+	at.shard.Lock()
+	if found := s.run.find(at, name); found.Record != nil {
+		value, expires = s.keep(append(s.draft(), found.Value()...)), found.Expires()
+	}
+	at.shard.Unlock()
+	return value, expires
+}
+
+// getLive is get for a piece that counts only until it expires; nil if it is absent.
+func (s *staging) getLive(name []byte) (value []byte, expires int64) {
+	if value, expires = s.get(name); expires > s.run.now {
+		return value, expires
+	}
+	return nil, 0
+}
+
+func (s *staging) staged(name []byte) *stagedPiece {
+	for i := range s.puts {
+		if string(s.puts[i].name) == string(name) {
+			return &s.puts[i]
+		}
+	}
+	return nil
+}
+
+func (s *staging) put(name, value []byte, expires int64) {
+	p := s.staged(name)
+	if p == nil {
+		p = extend(&s.puts)
+	}
+	*p = stagedPiece{name, value, expires}
+}
+
+// remove deletes a piece that this call will neither read nor put again.
+func (s *staging) remove(name []byte) { s.removals = append(s.removals, name) }
+
+// commit makes the call's writes, or none if they need memory that is not there.
+func (r *run) commit() *Error {
+	if r.packKeys(); !r.hasRoom() {
+		return errNoMemory
+	}
+	r.writeAll()
+	return nil
+}
+
+// commitRegardless is commit for a call that frees things, which must always work.
+func (r *run) commitRegardless() {
+	r.packKeys()
+	r.writeAll()
+}
+
+func (r *run) hasRoom() bool {
+	used, most := r.engine.Memory(), r.engine.options.MaxMemory
+	// No call writes more than this, so far from any bound there is nothing to add up.
+	const largestCall = 8 << 20
+	if used+largestCall < min(most, table.MaxBytes) {
+		return true
+	}
+	var growth int64
+	full := false
+	weigh := func(at lookup, found table.Cursor, name, value []byte, expires int64) {
+		if more := found.Growth(name, value); expires != 0 && more > 0 {
+			growth += more
+			full = full || at.shard.table.Full()
+		}
+	}
+	for i := range r.keys {
+		if k := &r.keys[i]; k.changed {
+			weigh(k.at, k.found, k.key, k.value, k.expires)
+		}
+	}
+	for _, p := range r.puts {
+		at := r.engine.locatePiece(p.name)
+		at.shard.Lock()
+		weigh(at, at.shard.table.Find(p.name, at.hash), p.name, p.value, p.expires)
+		at.shard.Unlock()
+	}
+	return growth == 0 || !full && growth <= most-used
+}
+
+func (r *run) writeAll() {
+	for i := range r.keys {
+		if k := &r.keys[i]; k.changed {
+			k.at.shard.table.Refresh(&k.found, k.key, k.at.hash)
+			r.write(k.at, &k.found, k.key, k.value, k.expires)
+		}
+	}
+	for _, p := range r.puts {
+		r.writePiece(p.name, p.value, p.expires)
+	}
+	for _, name := range r.removals {
+		r.writePiece(name, nil, 0)
+	}
+}
+
+func (r *run) writePiece(name, value []byte, expires int64) {
+	at := r.engine.locatePiece(name)
+	at.shard.Lock()
+	found := r.find(at, name)
+	r.write(at, &found, name, value, expires)
+	at.shard.Unlock()
+}
+
+// find searches a locked shard, and notes which change the answer depends on.
+func (r *run) find(at lookup, name []byte) table.Cursor {
+	if r.journal != nil {
+		r.receipt.Change = max(r.receipt.Change, at.shard.changeOf(at.hash))
+	}
+	return at.shard.table.Find(name, at.hash)
+}
+
+// write is the one way in which a call changes a record. An expiry of 0 deletes it.
+func (r *run) write(at lookup, found *table.Cursor, name, value []byte, expires int64) {
+	if found.Record == nil && expires == 0 {
+		return
+	}
+	if r.journal != nil {
+		r.journal.record(at, found.Record, name, value, expires)
+		r.receipt = Receipt{Change: r.journal.open, Wrote: true}
+	}
+	at.shard.table.Put(found, name, at.hash, value, expires)
+}

@@ -1,0 +1,41 @@
+package engine
+
+import (
+	"bytes"
+
+	"throttled/engine/internal/table"
+)
+
+// maxReaps bounds the calls that one step of a sweep asks for.
+const maxReaps = 4096
+
+// Sweep is one step, from 0 to Shards-1, of a round that frees what has
+// expired by now. No call after it runs at an earlier time, so it changes no answer.
+//
+// Some records end with others, which only a call can look at. Sweep adds
+// those calls to chores, for whoever may run calls to run.
+func (e *Engine) Sweep(step int, now int64, chores *Batch) {
+	e.gate.RLock()
+	raise := now > e.floor
+	e.gate.RUnlock()
+	if raise {
+		e.gate.Lock()
+		e.floor = max(e.floor, now)
+		e.rules.dropEnded(now)
+		e.gate.Unlock()
+	}
+	s := &e.shards[step]
+	s.Lock()
+	defer s.Unlock()
+	s.table.Sweep(now, func(record table.Record) bool {
+		if step < firstPiece || !isPinnedToken(record.Name(), record.Value()) {
+			return false
+		}
+		if len(chores.Calls) < maxReaps {
+			c := chores.Add(opReap)
+			c.Text = bytes.Clone(record.Name())
+			chores.AddClause(c, ownerOf(c.Text))
+		}
+		return true
+	})
+}

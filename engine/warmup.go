@@ -1,0 +1,106 @@
+package engine
+
+import "throttled/engine/internal/wide"
+
+// warmth is how far a bucket with WARMUP has come from cold.
+//
+// Each call, granted or not, covers the time that a cold bucket needs for it.
+// If the next call comes while time is still covered, demand is above a third
+// of the rate and the bucket has warmed all along; if not, it has cooled.
+//
+// A cold bucket refills as fast as a warm one and its units weigh more, so
+// warming never moves a place that is already booked.
+type warmth struct {
+	// heat runs from 0 to the WARMUP time, and stood so at the moment at.
+	heat, at int64
+	// covered is how far past at the demand so far reaches.
+	covered int64
+}
+
+// warmLevels is the number of steps from cold to the full rate.
+const warmLevels = 32
+
+func (w *warmth) decode(r *reader, warmup int64) {
+	*w = warmth{heat: min(r.int64(), warmup), at: r.int64(), covered: min(r.int64(), warmup)}
+}
+
+func (w *warmth) appendTo(dst []byte) []byte {
+	return appendInt64(appendInt64(appendInt64(dst, w.heat), w.at), w.covered)
+}
+
+func (w *warmth) coldAt() int64 { return w.at + max(w.heat, w.covered) }
+
+func (w *warmth) heatAt(l *Limit, t int64) int64 {
+	gap := t - w.at
+	if gap < w.covered {
+		return min(w.heat+gap, l.warmup)
+	}
+	return max(w.heat-gap, 0)
+}
+
+func (l *Limit) levelOf(heat int64) int64 { return wide.Mul(heat, warmLevels).Floor(l.warmup) }
+
+func (l *Limit) heatOf(level int64) int64 { return wide.Mul(level, l.warmup).Ceil(warmLevels) }
+
+func (w *warmth) level(l *Limit, t int64) int64 { return l.levelOf(w.heatAt(l, t)) }
+
+// demand records a call for cost.
+func (w *warmth) demand(l *Limit, now, cost int64) {
+	covers := min(wide.Mul(cost, 3*l.period).Floor(l.count), l.warmup)
+	*w = warmth{heat: w.heatAt(l, now), at: now, covered: min(max(0, w.at+w.covered-now)+covers, l.warmup)}
+}
+
+// nextChange returns the first moment after t at which the level may differ, if no call comes.
+func (w *warmth) nextChange(l *Limit, t int64) int64 {
+	heat := w.heatAt(l, t)
+	level := l.levelOf(heat)
+	switch coverEnd := w.at + w.covered; {
+	case t < coverEnd:
+		return min(coverEnd, t+l.heatOf(level+1)-heat)
+	case level > 0:
+		return t + heat - l.heatOf(level) + 1
+	default:
+		return Never
+	}
+}
+
+// gaugeAt returns the numbers at a level: a third of the rate and burst at 0, all at warmLevels.
+func (l *Limit) gaugeAt(level int64) gauge {
+	const whole = 3 * warmLevels
+	share := warmLevels + 2*level
+	g := gauge{wide.Mul(l.period, whole).Ceil(share), l.capacity()}
+	if l.algorithm == TokenBucket {
+		g.capacity = wide.Mul(g.capacity, share).Ceil(whole)
+	}
+	return g
+}
+
+// gaugeAfterQueueing returns the numbers for a call that goes after delay.
+// A queue is full demand, so the bucket will have warmed by then. Under QUEUE
+// it is not counted on, because lighter units would let in more than fit.
+func (s *state) gaugeAfterQueueing(delay int64) gauge {
+	l := s.limit
+	if l.algorithm == LeakyBucket && l.size != 0 {
+		return s.gauge()
+	}
+	return l.gaugeAt(l.levelOf(min(s.warmth.heatAt(l, s.now)+delay, l.warmup)))
+}
+
+// waitWhileWarming is bucket.wait for numbers that change as the caller
+// waits. It tries each level in turn, at the whole milliseconds that a reply can name.
+func (s *state) waitWhileWarming(cost, earliest, slack int64) int64 {
+	wholeMs := func(ns int64) int64 { return (ns + millisecond - 1) / millisecond * millisecond }
+	for wait := wholeMs(earliest); ; {
+		next := s.warmth.nextChange(s.limit, s.now+wait)
+		ready := s.bookableIn(s.limit.gaugeAt(s.warmth.level(s.limit, s.now+wait)), cost, slack)
+		if ready <= maxDebt {
+			if ready = wholeMs(max(ready, wait)); s.now+ready < next {
+				return ready
+			}
+		}
+		if next == Never {
+			return Never
+		}
+		wait = wholeMs(next - s.now)
+	}
+}
