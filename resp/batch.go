@@ -1,0 +1,167 @@
+package resp
+
+import (
+	"sync"
+	"time"
+
+	"github.com/tidwall/redcon"
+
+	"throttled/engine"
+)
+
+// maxBatchCalls keeps a batch short enough to hold up no other for long.
+const maxBatchCalls = 512
+
+// work is the batch that a connection is putting together. Commands that the
+// connection answers itself write to local; the others add a call, whose reply
+// is woven in when the batch has run.
+type work struct {
+	batch   engine.Batch
+	pending []pendingReply
+	local   []byte
+	out     []byte
+	// args is the present command, and expanded the one that its script makes.
+	args, expanded [][]byte
+	limits         limitCache
+	// scratch is for the arguments that a digest is made of.
+	scratch []byte
+	// urgent asks for the batch to be run before another command is read.
+	urgent bool
+	heavy  bool
+	// replies is the memory for a reply that is large.
+	replies loan
+}
+
+// pendingReply is how to answer the call with the same index.
+type pendingReply struct {
+	command *command
+	// offset is where in local the reply belongs.
+	offset int
+	// pick, from 1, keeps only that element of the reply, as a script may ask.
+	pick  int32
+	resp3 bool
+	user  user
+	// A call that begins a transaction has that reply's bounds in local.
+	txStart, txEnd int32
+}
+
+var works = sync.Pool{New: func() any { return new(work) }}
+
+func (c *conn) acquireWork() {
+	c.work = works.Get().(*work)
+	c.replies.from = &c.server.inputs
+}
+
+func (c *conn) releaseWork() {
+	const keptBytes, keptArguments = 4 * freeShare, 1024
+	w := c.work
+	c.work = nil
+	if cap(w.out) <= keptBytes && cap(w.local) <= keptBytes && cap(w.args) <= keptArguments && cap(w.pending) <= 2*maxBatchCalls {
+		works.Put(w)
+	}
+}
+
+// flush runs the batch and sends every reply so far.
+func (c *conn) flush() {
+	if len(c.pending) == 0 {
+		c.send(c.local)
+	} else {
+		c.run()
+		c.sendReplies()
+	}
+	c.batch.Reset()
+	c.limits.reset()
+	c.pending, c.local, c.urgent, c.heavy = c.pending[:0], c.local[:0], false, false
+	c.replies.repay()
+	c.tx.settle()
+}
+
+func (c *conn) run() {
+	s := c.server
+	if c.heavy {
+		s.heavy <- struct{}{}
+		defer func() { <-s.heavy }()
+	}
+	start := time.Since(s.started) // cheaper than time.Now, which reads two clocks
+	s.options.Runner.Run(&c.batch)
+	if observe := s.options.ObserveLatency; observe != nil {
+		observe(time.Since(s.started) - start)
+	}
+}
+
+func (c *conn) sendReplies() {
+	out, sent := c.out[:0], 0
+	for i := 0; i < len(c.pending); i++ {
+		p, call := &c.pending[i], &c.batch.Calls[i]
+		if call.Group > 0 && isOutage(call.Err) {
+			// No part of the transaction has an answer, so EXEC as a whole gets the error.
+			out = c.server.appendError(append(out, c.local[sent:p.txStart]...), worstOutage(c.batch.Calls[i:][:call.Group]))
+			sent, i = int(p.txEnd), i+int(call.Group)-1
+			continue
+		}
+		if p.offset > sent {
+			out, sent = append(out, c.local[sent:p.offset]...), p.offset
+		}
+		if call.Patience == engine.Wait && (call.Retry || !call.Limited && call.Wait > 0) {
+			c.send(out) // the earlier replies need not wait
+			out = out[:0]
+			c.hold(call)
+		}
+		out = c.appendReply(out, p, call)
+	}
+	c.out = append(out, c.local[sent:]...)
+	c.send(c.out)
+}
+
+func isOutage(err *engine.Error) bool {
+	return err != nil && (err.Code == engine.TryAgain || err.Code == engine.Uncertain)
+}
+
+func worstOutage(calls []engine.Call) *engine.Error {
+	for i := range calls {
+		if err := calls[i].Err; err != nil && err.Code == engine.Uncertain {
+			return err
+		}
+	}
+	return calls[0].Err
+}
+
+func (c *conn) appendReply(out []byte, p *pendingReply, call *engine.Call) []byte {
+	if p.command.flags&adminOnly != 0 {
+		c.audit(p.command, p.user, auditDetail(call), call.Err)
+	}
+	if call.Items != nil && !c.replies.cover(len(out)+sizeOf(call.Items)) {
+		call.Err = errOverloaded
+	}
+	if call.Err != nil {
+		return c.server.appendError(out, call.Err)
+	}
+	start := len(out)
+	if out = p.command.reply(out, call, p.resp3); p.pick > 0 {
+		out = pickElement(out, start, int(p.pick), p.resp3)
+	}
+	return out
+}
+
+func sizeOf(items []string) (size int) {
+	for _, item := range items {
+		size += len(item) + len("$1000\r\n\r\n")
+	}
+	return size
+}
+
+func (c *conn) send(replies []byte) {
+	if len(replies) > 0 {
+		if _, err := c.stream.Write(replies); err != nil {
+			c.done = true
+		}
+	}
+}
+
+// fail answers the present command with an error.
+func (c *conn) fail(err *engine.Error) { c.local = c.server.appendError(c.local, err) }
+
+func (s *Server) appendError(out []byte, err *engine.Error) []byte {
+	s.countError(err.Code)
+	return redcon.AppendError(out, err.Error())
+}

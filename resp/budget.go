@@ -1,0 +1,32 @@
+package resp
+
+import "sync/atomic"
+
+// budget is memory that all connections share, so that their buffers are bounded in total.
+type budget struct{ free atomic.Int64 }
+
+// freeShare is what a buffer may hold without drawing on a budget. Ordinary
+// clients stay within it, so a greedy one cannot starve them.
+const freeShare = 64 << 10
+
+// loan is what one buffer has drawn from a budget.
+type loan struct {
+	from  *budget
+	drawn int
+}
+
+// cover sets the loan for a buffer of size bytes, and reports whether the budget allows that.
+func (l *loan) cover(size int) bool {
+	more := max(0, size-freeShare) - l.drawn
+	if more == 0 {
+		return true
+	}
+	if l.from.free.Add(-int64(more)) < 0 && more > 0 {
+		l.from.free.Add(int64(more))
+		return false
+	}
+	l.drawn += more
+	return true
+}
+
+func (l *loan) repay() { l.cover(0) }

@@ -1,0 +1,167 @@
+package resp
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"throttled/engine"
+)
+
+const (
+	handshakeTimeout = 10 * time.Second
+	// largeCommandTimeout is how long a client may hold shared memory for one command or transaction.
+	largeCommandTimeout = 60 * time.Second
+)
+
+// conn is one client. Its goroutine reads, runs what arrived as one batch, and writes.
+type conn struct {
+	server *Server
+	socket *socket
+	// stream is the socket, or TLS on top of it.
+	stream net.Conn
+	frames frames
+	// work is held only from a read to its replies, so an idle client costs little.
+	*work
+	tx transaction
+	// previous is the latest command: most clients send the same one again.
+	previous *command
+
+	id     int64
+	opened time.Time
+	// done ends the connection once what is pending is answered.
+	done bool
+	// timed says that largeCommandTimeout is running.
+	timed  bool
+	backup io.ReadCloser
+
+	// sessionMutex is held to change the session, and by other connections to read it.
+	sessionMutex sync.Mutex
+	session
+}
+
+// session is what a client has said about itself.
+type session struct {
+	user                          user
+	resp3                         bool
+	name, library, libraryVersion string
+}
+
+func newConn(s *Server, tcp *net.TCPConn) *conn {
+	c := &conn{server: s, socket: newSocket(tcp, &s.outputs), opened: time.Now()}
+	c.stream, c.user = c.socket, s.firstUser()
+	c.frames.loan.from, c.tx.loan.from = &s.inputs, &s.inputs
+	return c
+}
+
+func (c *conn) serve() {
+	admitted := c.server.admit(c)
+	defer c.close()
+	if config := c.server.options.TLS; config != nil && !c.handshake(config) {
+		return
+	}
+	if !admitted {
+		c.fatal(engine.Invalidf("max number of clients reached: the limit is %d (--max-clients)", c.server.options.MaxClients))
+	}
+	for !c.done {
+		room := c.room()
+		if room == nil {
+			return
+		}
+		n, err := c.stream.Read(room)
+		if c.received(n); err != nil {
+			c.readFailed(err)
+		}
+	}
+}
+
+func (c *conn) handshake(config *tls.Config) bool {
+	secured := tls.Server(c.socket, config)
+	_ = c.socket.SetReadDeadline(time.Now().Add(handshakeTimeout))
+	if err := secured.Handshake(); err != nil {
+		c.server.options.Logger.Debug("TLS handshake failed", "client", c.socket.RemoteAddr(), "error", err)
+		return false
+	}
+	c.stream = secured
+	return c.socket.SetReadDeadline(time.Time{}) == nil
+}
+
+// room returns where to read to, or nil once it has ended the connection.
+func (c *conn) room() []byte {
+	room := c.frames.room(false)
+	if room == nil {
+		c.fatal(errOverloaded)
+	} else if borrowing := c.frames.loan.drawn+c.tx.loan.drawn > 0; borrowing != c.timed {
+		var deadline time.Time
+		if c.timed = borrowing; borrowing {
+			deadline = time.Now().Add(largeCommandTimeout)
+		}
+		_ = c.socket.SetReadDeadline(deadline)
+	}
+	return room
+}
+
+// received runs the commands that n more bytes complete.
+func (c *conn) received(n int) {
+	c.frames.filled(n)
+	c.acquireWork()
+	commands := int64(0)
+	for !c.done {
+		limit := maxCommand
+		if c.user == nobody {
+			limit = maxSmallCommand
+		}
+		var err *engine.Error
+		if c.args, err = c.frames.next(c.args, limit); err != nil {
+			c.fail(err)
+			c.done = true
+		}
+		if len(c.args) == 0 {
+			break
+		}
+		commands++
+		if c.dispatch(c.args); c.urgent || len(c.pending) >= maxBatchCalls || len(c.local) >= freeShare {
+			c.flush()
+		}
+	}
+	c.flush()
+	c.server.commands.Add(commands)
+	c.releaseWork()
+	if commands > 0 && !c.tx.open && c.timed {
+		c.timed = false // the large command is through, and the next gets its own time
+		_ = c.socket.SetReadDeadline(time.Time{})
+	}
+}
+
+func (c *conn) readFailed(err error) {
+	if c.timed && errors.Is(err, os.ErrDeadlineExceeded) {
+		c.fatal(protocolError("a command or transaction over 64 KiB must arrive within 60 s"))
+	}
+	c.done = true
+}
+
+// fatal tells the client why its connection ends.
+func (c *conn) fatal(err *engine.Error) {
+	_, _ = c.stream.Write(c.server.appendError(nil, err))
+	c.done = true
+}
+
+func (c *conn) close() {
+	c.frames.buffer, c.tx.queue = nil, nil
+	c.frames.loan.repay()
+	c.tx.loan.repay()
+	c.endBackup()
+	_ = c.stream.Close()
+	c.server.dismiss(c)
+}
+
+// update changes the session.
+func (c *conn) update(change func(*session)) {
+	c.sessionMutex.Lock()
+	defer c.sessionMutex.Unlock()
+	change(&c.session)
+}

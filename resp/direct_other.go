@@ -1,0 +1,11 @@
+//go:build !linux
+
+package resp
+
+import "net"
+
+// directIO is a shortcut on Linux. Elsewhere every reply goes through the backlog.
+type directIO struct{}
+
+func (*directIO) open(*net.TCPConn)   {}
+func (*directIO) tryWrite([]byte) int { return 0 }

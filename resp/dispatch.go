@@ -1,0 +1,161 @@
+package resp
+
+import (
+	"strings"
+
+	"throttled/engine"
+	"throttled/engine/syntax"
+)
+
+// command describes one command, once, for dispatch, arity, COMMAND and redis-cli's hints.
+type command struct {
+	// name is in upper case; a subcommand's follows its parent's after a space.
+	name string
+	// arity counts the name too. A negative one is a minimum.
+	arity int
+	flags commandFlag
+	keys  keyRange
+	// usage is the arguments as a manual writes them.
+	usage, summary string
+
+	// A command has subcommands; or is answered by the connection, in run; or
+	// becomes a call with that op, which parse fills in and reply answers.
+	subcommands []command
+	run         func(c *conn, args [][]byte) *engine.Error
+	op          engine.Op
+	parse       func(c *conn, call *engine.Call, args [][]byte) *engine.Error
+	reply       func(out []byte, call *engine.Call, resp3 bool) []byte
+}
+
+type commandFlag uint8
+
+const (
+	beforeAuth commandFlag = 1 << iota
+	adminOnly
+	notInMulti
+	// neverQueued marks the commands that act on a transaction instead of joining it.
+	neverQueued
+	// afterBatch marks a command that must see what the calls before it did.
+	afterBatch
+	movableKeys
+)
+
+// keyRange is the positions of a command's first and last key; -1 is the last argument.
+type keyRange struct{ first, last int }
+
+var (
+	oneKey  = keyRange{1, 1}
+	allKeys = keyRange{1, -1}
+)
+
+var commandsByName = map[string]*command{}
+
+func (cmd *command) lowerName() string {
+	return strings.ReplaceAll(strings.ToLower(cmd.name), " ", "|")
+}
+
+func commandNamed(word []byte) *command {
+	var upper [16]byte
+	if len(word) > len(upper) {
+		return nil
+	}
+	for i, c := range word {
+		upper[i] = syntax.Upper(c)
+	}
+	return commandsByName[string(upper[:len(word)])]
+}
+
+func (cmd *command) subcommandNamed(word []byte) *command {
+	for i := range cmd.subcommands {
+		if sub := &cmd.subcommands[i]; syntax.Is(word, sub.name[len(cmd.name)+1:]) {
+			return sub
+		}
+	}
+	return nil
+}
+
+// resolve finds the command that args call, and checks that this client may call it so.
+func (c *conn) resolve(args [][]byte) (*command, *engine.Error) {
+	cmd := c.previous
+	if cmd == nil || string(args[0]) != cmd.name {
+		if cmd = commandNamed(args[0]); cmd == nil {
+			return nil, engine.Invalidf("unknown command %s", syntax.Show(args[0]))
+		}
+		c.previous = cmd
+	}
+	if c.user == nobody && cmd.flags&beforeAuth == 0 {
+		return nil, errNoAuth
+	}
+	if parent := cmd; parent.subcommands != nil && len(args) > 1 {
+		if cmd = parent.subcommandNamed(args[1]); cmd == nil {
+			return nil, engine.Invalidf("unknown subcommand %s: %s takes %s", syntax.Show(args[1]), parent.name, parent.subcommandNames())
+		}
+	}
+	if cmd.arity > 0 && len(args) != cmd.arity || len(args) < -cmd.arity {
+		return nil, cmd.arityError()
+	}
+	if cmd.flags&adminOnly != 0 && c.user != admin && c.server.options.AdminPassword != nil {
+		return nil, &engine.Error{Code: "NOPERM", Text: "User default has no permissions to run the '" + cmd.lowerName() + "' command: AUTH as admin"}
+	}
+	if c.tx.open && cmd.flags&notInMulti != 0 {
+		return nil, engine.Invalidf("%s is not allowed inside MULTI", cmd.name)
+	}
+	return cmd, nil
+}
+
+func (cmd *command) subcommandNames() string {
+	names := make([]string, len(cmd.subcommands))
+	for i, sub := range cmd.subcommands {
+		names[i] = sub.name[len(cmd.name)+1:]
+	}
+	return strings.Join(names, "|")
+}
+
+func (cmd *command) arityError() *engine.Error {
+	usage := cmd.usage
+	if cmd.subcommands != nil {
+		usage = cmd.subcommandNames()
+	}
+	return engine.Invalidf("wrong number of arguments for '%s' command: use %s", cmd.lowerName(), strings.TrimSpace(cmd.name+" "+usage))
+}
+
+func (c *conn) dispatch(args [][]byte) {
+	cmd, err := c.resolve(args)
+	switch {
+	case err == nil && c.tx.open && cmd.flags&neverQueued == 0:
+		err = c.enqueue(args)
+	case err == nil:
+		err = c.execute(cmd, args)
+	case syntax.Is(args[0], "POST") || syntax.Is(args[0], "HOST:"):
+		// A web page can make a browser send a request here, with commands in its body.
+		c.server.options.Logger.Warn("closed a connection that spoke HTTP", "client", c.socket.RemoteAddr())
+		c.done = true
+		return
+	default:
+		c.tx.broken = c.tx.open
+	}
+	if err != nil {
+		c.fail(err)
+	}
+}
+
+func (c *conn) execute(cmd *command, args [][]byte) *engine.Error {
+	if cmd.run != nil {
+		if cmd.flags&afterBatch != 0 && !c.tx.open {
+			c.flush()
+		}
+		return cmd.run(c, args)
+	}
+	call := c.batch.Add(cmd.op)
+	if cmd.parse != nil {
+		if err := cmd.parse(c, call, args); err != nil {
+			c.batch.Drop()
+			return err
+		}
+	}
+	c.pending = append(c.pending, pendingReply{command: cmd, offset: len(c.local), resp3: c.resp3, user: c.user})
+	if heavy := cmd.op.Has(engine.Heavy); heavy || call.Patience == engine.Wait {
+		c.urgent, c.heavy = true, c.heavy || heavy
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package resp
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/tidwall/redcon"
+
+	"throttled/cluster"
+	"throttled/engine"
+	"throttled/engine/syntax"
+)
+
+// Cluster is what the commands for operators need of a node.
+type Cluster interface {
+	Status() cluster.Status
+	Members() []cluster.Member
+	Remove(id string) *engine.Error
+	// Transfer hands leadership to that member, or to any if id is empty.
+	Transfer(id string) *engine.Error
+	StartSnapshot()
+	// Backup returns a copy of all state, with every change that was acknowledged before.
+	Backup() (io.ReadCloser, *engine.Error)
+}
+
+// clustered wraps a command that needs a cluster, and logs it if it is for the admin.
+func clustered(run func(*conn, Cluster, [][]byte) *engine.Error) func(*conn, [][]byte) *engine.Error {
+	return func(c *conn, args [][]byte) *engine.Error {
+		if c.server.options.Cluster == nil {
+			return engine.Invalidf("this server runs --in-memory, so it has no members and nothing on disk")
+		}
+		continued := c.backup != nil
+		err := run(c, c.server.options.Cluster, args)
+		if cmd, _ := c.resolve(args); cmd.flags&adminOnly != 0 && (!continued || len(args) != 2 || !syntax.Is(args[1], "BACKUP")) {
+			c.audit(cmd, c.user, memberNamed(args), err)
+		}
+		return err
+	}
+}
+
+// memberNamed returns the id in a CL.NODE command, if it has one.
+func memberNamed(args [][]byte) string {
+	if len(args) < 3 {
+		return ""
+	}
+	return string(args[2][:min(len(args[2]), engine.MaxName)])
+}
+
+func nodeList(c *conn, node Cluster, _ [][]byte) *engine.Error {
+	var lines []string
+	for _, m := range node.Members() {
+		line := fmt.Sprintf("id=%s address=%s role=%s reachable=%t", m.ID, m.Address, m.Role, m.Reachable)
+		if m.Reachable {
+			line += fmt.Sprintf(" release=%s applied=%d", m.Release, m.Applied)
+		}
+		if m.Announce != "" {
+			line += " announce=" + m.Announce
+		}
+		lines = append(lines, line)
+	}
+	c.local = appendList(c.local, lines)
+	return nil
+}
+
+func nodeRemove(c *conn, node Cluster, args [][]byte) *engine.Error {
+	if err := node.Remove(memberNamed(args)); err != nil {
+		return err
+	}
+	return acknowledge(c, nil)
+}
+
+func nodeTransfer(c *conn, node Cluster, args [][]byte) *engine.Error {
+	if len(args) > 3 {
+		return syntaxError(args[3], "at most one id")
+	}
+	if err := node.Transfer(memberNamed(args)); err != nil {
+		return err
+	}
+	return acknowledge(c, nil)
+}
+
+func backgroundSave(c *conn, node Cluster, _ [][]byte) *engine.Error {
+	node.StartSnapshot()
+	c.local = redcon.AppendString(c.local, "Background saving started")
+	return nil
+}
+
+const backupPart = 1 << 20
+
+func nodeBackup(c *conn, node Cluster, _ [][]byte) (failure *engine.Error) {
+	if c.backup == nil {
+		if c.backup, failure = node.Backup(); failure != nil {
+			return failure
+		}
+	}
+	part := make([]byte, backupPart)
+	n, err := io.ReadFull(c.backup, part)
+	switch {
+	case err == nil || errors.Is(err, io.ErrUnexpectedEOF):
+		c.local = redcon.AppendBulk(c.local, part[:n])
+		return nil
+	case errors.Is(err, io.EOF):
+		c.local = appendNull(c.local, c.resp3)
+	default:
+		failure = engine.Invalidf("cannot read the snapshot: %s", err)
+	}
+	c.endBackup()
+	return failure
+}
+
+func (c *conn) endBackup() {
+	if c.backup != nil {
+		_ = c.backup.Close()
+		c.backup = nil
+	}
+}
+
+func (t *infoText) raft(s cluster.Status) {
+	t.text("raft_role", s.Role)
+	t.text("raft_node_id", s.ID)
+	t.text("raft_cluster_id", s.ClusterID)
+	t.text("raft_leader_id", s.LeaderID)
+	t.flag("raft_ready", s.Ready)
+	t.number("raft_term", int64(s.Term))
+	t.number("raft_voters", int64(s.Voters))
+	t.number("raft_applied_index", int64(s.Applied))
+	t.number("raft_lag", int64(s.Lag))
+	t.number("raft_leader_changes", s.LeaderChanges)
+	t.text("durability", s.Durability)
+	t.number("clock_offset_ms", s.ClockOffset.Milliseconds())
+	t.number("snapshots_taken", s.Snapshots)
+	t.flag("snapshot_in_progress", s.Snapshotting)
+}

@@ -1,0 +1,184 @@
+// Package resp owns the clients: their connections, the command table, the
+// parsing of commands into engine calls, and the replies.
+package resp
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/hex"
+	"errors"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"throttled/engine"
+	"throttled/internal/secret"
+)
+
+// Runner decides calls: an engine that stands alone, or a cluster.
+type Runner interface {
+	// Run gives every call of the batch its result, in bounded time.
+	Run(*engine.Batch)
+}
+
+// Options configure a Server.
+type Options struct {
+	Runner Runner
+	// Cluster is nil for a server that keeps its state in memory alone.
+	Cluster Cluster
+	// Announce turns on the replies for cluster-mode clients.
+	Announce bool
+	// Stats reads the size of this node's engine.
+	Stats func() engine.Stats
+	// Password and AdminPassword are nil if they are not set.
+	Password, AdminPassword *secret.Secret
+	TLS                     *tls.Config
+	MaxClients              int
+	Version                 string
+	Logger                  *slog.Logger
+	// ObserveLatency, if set, is told how long each batch of calls took to decide.
+	ObserveLatency func(time.Duration)
+}
+
+// Server serves the Redis protocol on one listener.
+type Server struct {
+	options  Options
+	listener net.Listener
+	started  time.Time
+	runID    string
+
+	// inputs is for commands and transactions past their free share, and outputs for replies that nobody reads.
+	inputs, outputs budget
+	// heavy admits the batches whose cost grows with the data.
+	heavy   chan struct{}
+	scripts scriptCache
+	room    waitingRoom
+
+	// closing is closed when Shutdown begins.
+	closing chan struct{}
+	running sync.WaitGroup
+
+	commands, waiters, rejected atomic.Int64
+
+	mutex  sync.Mutex
+	conns  map[int64]*conn
+	lastID int64
+	errors map[engine.Code]int64
+}
+
+const (
+	inputBudget     = 256 << 20
+	outputBudget    = 128 << 20
+	maxHeavyBatches = 4
+	// shutdownGrace is how long commands that are already on their way are still read.
+	shutdownGrace = 50 * time.Millisecond
+	acceptPause   = 100 * time.Millisecond
+)
+
+// Serve accepts clients on listener until Shutdown.
+func Serve(listener net.Listener, options Options) *Server {
+	id := make([]byte, 20)
+	_, _ = rand.Read(id) // never fails
+	s := &Server{
+		options: options, listener: listener, started: time.Now(), runID: hex.EncodeToString(id),
+		heavy: make(chan struct{}, maxHeavyBatches), closing: make(chan struct{}),
+		conns: map[int64]*conn{}, errors: map[engine.Code]int64{},
+	}
+	s.inputs.free.Store(inputBudget)
+	s.outputs.free.Store(outputBudget)
+	s.room.runner = options.Runner
+	s.running.Go(s.accept)
+	return s
+}
+
+func (s *Server) accept() {
+	for {
+		socket, err := s.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil { // out of file descriptors, most likely
+			s.options.Logger.Warn("cannot accept a client", "error", err)
+			time.Sleep(acceptPause)
+			continue
+		}
+		c := newConn(s, socket.(*net.TCPConn))
+		s.running.Go(c.serve)
+	}
+}
+
+// admit registers a connection, unless there are too many.
+func (s *Server) admit(c *conn) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if len(s.conns) >= s.options.MaxClients {
+		s.rejected.Add(1)
+		return false
+	}
+	s.lastID++
+	c.id, s.conns[s.lastID] = s.lastID, c
+	select {
+	case <-s.closing:
+		c.socket.stopReadingAt(time.Now())
+	default:
+	}
+	return true
+}
+
+func (s *Server) dismiss(c *conn) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	delete(s.conns, c.id)
+}
+
+func (s *Server) connections() []*conn {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.Collect(maps.Values(s.conns))
+}
+
+// Shutdown stops accepting, answers what is pending and closes every
+// connection. When ctx ends it cuts off those that are left.
+func (s *Server) Shutdown(ctx context.Context) {
+	_ = s.listener.Close()
+	close(s.closing)
+	for _, c := range s.connections() {
+		c.socket.stopReadingAt(time.Now().Add(shutdownGrace))
+	}
+	defer context.AfterFunc(ctx, func() {
+		for _, c := range s.connections() {
+			_ = c.socket.TCPConn.Close()
+		}
+	})()
+	s.running.Wait()
+}
+
+// Stats is a reading of the server's clients.
+type Stats struct {
+	Clients, Waiters int64
+	// Connections, Rejected, Commands and Errors count from the start.
+	Connections, Rejected, Commands int64
+	Errors                          map[engine.Code]int64
+}
+
+// Stats reads the server's counts.
+func (s *Server) Stats() Stats {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return Stats{
+		Clients: int64(len(s.conns)), Waiters: s.waiters.Load(),
+		Connections: s.lastID, Rejected: s.rejected.Load(), Commands: s.commands.Load(),
+		Errors: maps.Clone(s.errors),
+	}
+}
+
+func (s *Server) countError(code engine.Code) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.errors[code]++
+}

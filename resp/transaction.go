@@ -1,0 +1,127 @@
+package resp
+
+import (
+	"github.com/tidwall/redcon"
+
+	"throttled/engine"
+)
+
+const (
+	maxQueuedCommands = 100_000
+	// callCost is about what a queued command takes up once it is parsed.
+	callCost = 384
+)
+
+var (
+	errTransactionSize = engine.Invalidf("a MULTI holds at most %d commands and 16 MiB", maxQueuedCommands)
+	errAborted         = &engine.Error{Code: "EXECABORT", Text: "Transaction discarded because of previous errors."}
+)
+
+// transaction is a connection's MULTI.
+type transaction struct {
+	// open stays set while EXEC parses the commands.
+	open, broken bool
+	// queue[start:] has the commands as frames. What lies before belongs to
+	// transactions whose batch has not run yet.
+	queue []byte
+	start int
+	// commands and arguments are those of the open transaction.
+	commands, arguments int
+	loan                loan
+}
+
+func (t *transaction) end() {
+	t.open, t.broken, t.start, t.commands, t.arguments = false, false, len(t.queue), 0, 0
+}
+
+// settle lets go of the transactions that have run.
+func (t *transaction) settle() {
+	if t.start == 0 {
+		return
+	}
+	if cap(t.queue) > freeShare {
+		t.queue = append([]byte(nil), t.queue[t.start:]...)
+	} else {
+		t.queue = append(t.queue[:0], t.queue[t.start:]...)
+	}
+	t.start = 0
+	t.loan.cover(t.cost())
+}
+
+func (t *transaction) cost() int {
+	const freeCalls = 1024 // a pipeline of ordinary size works whatever other clients hold
+	return len(t.queue)/2 + max(0, t.commands-freeCalls)*callCost + max(0, t.arguments-8*t.commands)*argumentCost
+}
+
+func multi(c *conn, _ [][]byte) *engine.Error {
+	if c.tx.open {
+		return engine.Invalidf("MULTI calls can not be nested")
+	}
+	c.tx.open = true
+	return acknowledge(c, nil)
+}
+
+func discard(c *conn, _ [][]byte) *engine.Error {
+	if !c.tx.open {
+		return engine.Invalidf("DISCARD without MULTI")
+	}
+	c.tx.end()
+	return acknowledge(c, nil)
+}
+
+func (c *conn) enqueue(args [][]byte) (err *engine.Error) {
+	if t := &c.tx; !t.broken {
+		t.queue = redcon.AppendArray(t.queue, len(args))
+		for _, arg := range args {
+			t.queue = redcon.AppendBulk(t.queue, arg)
+		}
+		t.commands, t.arguments = t.commands+1, t.arguments+len(args)
+		if t.commands > maxQueuedCommands || len(t.queue)-t.start > maxCommand {
+			err = errTransactionSize
+		} else if !t.loan.cover(t.cost()) {
+			err = errOverloaded
+		}
+		if err != nil {
+			t.end()
+			t.open, t.broken = true, true
+			return err
+		}
+	}
+	c.local = append(c.local, "+QUEUED\r\n"...)
+	return nil
+}
+
+// exec adds the queued calls to the batch as one group.
+func exec(c *conn, _ [][]byte) *engine.Error {
+	t := &c.tx
+	if !t.open {
+		return engine.Invalidf("EXEC without MULTI")
+	}
+	defer t.end()
+	if t.broken {
+		return errAborted
+	}
+	first, replyStart := len(c.pending), len(c.local)
+	c.local = redcon.AppendArray(c.local, t.commands)
+	for queue, starved := t.queue[t.start:], false; len(queue) > 0; {
+		var size int
+		c.args, size = parseWhole(c.args[:0], queue)
+		queue = queue[size:]
+		cmd, err := c.resolve(c.args)
+		if err == nil && starved && cmd.run != nil {
+			err = errOverloaded // the connection's own replies, such as INFO, can be far larger than their commands
+		}
+		if err == nil {
+			err = c.execute(cmd, c.args)
+		}
+		if err != nil {
+			c.fail(err)
+		}
+		starved = starved || len(c.local) > 2*maxCommand || !c.replies.cover(len(c.local)/2)
+	}
+	if calls := len(c.pending) - first; calls > 0 {
+		c.batch.Calls[first].Group = int32(calls)
+		c.pending[first].txStart, c.pending[first].txEnd = int32(replyStart), int32(len(c.local))
+	}
+	return nil
+}

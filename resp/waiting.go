@@ -1,0 +1,187 @@
+package resp
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"throttled/engine"
+)
+
+var (
+	errBookedWaiter = &engine.Error{Code: engine.Uncertain, Text: "the wait was cut short, and the call's place stays booked"}
+	errWaiter       = &engine.Error{Code: engine.TryAgain, Text: "the wait was cut short, and nothing was charged"}
+)
+
+// hold keeps back the reply to a WAIT call until it is final, or until the
+// client leaves or the server stops.
+func (c *conn) hold(call *engine.Call) {
+	s := c.server
+	s.waiters.Add(1)
+	defer s.waiters.Add(-1)
+	gone, stopWatching := c.watch()
+	defer stopWatching()
+	sleep := func(until <-chan struct{}) bool {
+		select {
+		case <-until:
+			return true
+		case <-gone:
+			c.done = true
+		case <-s.closing:
+		}
+		return false
+	}
+	if call.Retry {
+		if w := s.room.enter(call); !sleep(w.decided) && s.room.leave(w) {
+			call.Err = errWaiter
+		}
+	}
+	if call.Err == nil && !call.Limited && call.Wait > 0 {
+		due := make(chan struct{})
+		defer time.AfterFunc(time.Duration(call.Wait), func() { close(due) }).Stop()
+		if call.Decision = call.After(call.Wait); !sleep(due) {
+			call.Err = errBookedWaiter
+		}
+	}
+}
+
+// watch reads ahead, which is the only way to learn that the client has left.
+func (c *conn) watch() (gone <-chan struct{}, stop func()) {
+	left, stopped := make(chan struct{}), make(chan struct{})
+	c.timed = false
+	_ = c.socket.SetReadDeadline(time.Time{})
+	go func() {
+		defer close(stopped)
+		for len(c.frames.buffer)-c.frames.start < maxReadAhead {
+			room := c.frames.room(true)
+			if room == nil {
+				return
+			}
+			n, err := c.stream.Read(room)
+			if c.frames.filled(n); err != nil {
+				if !errors.Is(err, os.ErrDeadlineExceeded) {
+					close(left)
+				}
+				return
+			}
+		}
+	}()
+	return left, func() {
+		_ = c.socket.SetReadDeadline(time.Unix(1, 0))
+		<-stopped
+		_ = c.socket.SetReadDeadline(time.Time{})
+	}
+}
+
+// maxReadAhead keeps a waiter within its free share of memory. One that has
+// sent more is found to have left only when its wait ends.
+const maxReadAhead = freeShare / 2
+
+// waitingRoom tries again the WAIT calls that could not be booked. Those that
+// are due together make one batch, in order of arrival, so thousands of
+// waiters cost little more than one.
+type waitingRoom struct {
+	runner Runner
+
+	// trying is held while calls are with the runner.
+	trying sync.Mutex
+	batch  engine.Batch
+
+	mutex   sync.Mutex
+	waiters []*waiter
+	timer   *time.Timer
+	// alarm is when the timer fires; zero if it is not set.
+	alarm time.Time
+}
+
+type waiter struct {
+	call       *engine.Call
+	since, due time.Time
+	// decided is closed when the call has its final result.
+	decided chan struct{}
+}
+
+// beat is how early a waiter may be tried, to share a batch with others. If that is too early it is tried again.
+const beat = 2 * time.Millisecond
+
+func (r *waitingRoom) enter(call *engine.Call) *waiter {
+	now := time.Now()
+	w := &waiter{call: call, since: now, due: now.Add(time.Duration(call.Wait)), decided: make(chan struct{})}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.waiters = append(r.waiters, w)
+	r.wakeBy(w.due)
+	return w
+}
+
+func (r *waitingRoom) wakeBy(due time.Time) {
+	if r.timer == nil {
+		r.timer = time.AfterFunc(time.Hour, r.tryDue)
+	}
+	if r.alarm.IsZero() || due.Before(r.alarm) {
+		r.alarm = due
+		r.timer.Reset(time.Until(due))
+	}
+}
+
+// leave withdraws a waiter, and reports false if it has been decided after all.
+func (r *waitingRoom) leave(w *waiter) bool {
+	r.trying.Lock()
+	defer r.trying.Unlock()
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	i := slices.Index(r.waiters, w)
+	if i >= 0 {
+		r.waiters = slices.Delete(r.waiters, i, i+1)
+	}
+	return i >= 0
+}
+
+func (r *waitingRoom) tryDue() {
+	r.trying.Lock()
+	defer r.trying.Unlock()
+	due := r.takeDue()
+	for chunk := range slices.Chunk(due, maxBatchCalls) {
+		r.try(chunk)
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.waiters = slices.DeleteFunc(r.waiters, func(w *waiter) bool {
+		if w.call.Retry {
+			r.wakeBy(w.due)
+			return false
+		}
+		close(w.decided)
+		return true
+	})
+}
+
+func (r *waitingRoom) takeDue() (due []*waiter) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.alarm = time.Time{}
+	soon := time.Now().Add(beat)
+	for _, w := range r.waiters {
+		if w.due.Before(soon) {
+			due = append(due, w)
+		}
+	}
+	return due
+}
+
+func (r *waitingRoom) try(waiters []*waiter) {
+	defer r.batch.Reset()
+	now := time.Now()
+	for _, w := range waiters {
+		w.call.Waited = min(int64(now.Sub(w.since)), w.call.Within)
+		*r.batch.Add(w.call.Op) = *w.call
+	}
+	r.runner.Run(&r.batch)
+	now = time.Now()
+	for i, w := range waiters {
+		w.call.Result = r.batch.Calls[i].Result
+		w.due = now.Add(time.Duration(w.call.Wait))
+	}
+}
