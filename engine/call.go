@@ -164,3 +164,13 @@ func (b *Batch) Has(traits Trait) bool {
 	}
 	return false
 }
+
+// Strict reports whether any call must be durable before it is answered, whatever the durability.
+func (b *Batch) Strict() bool {
+	for i := range b.Calls {
+		if c := &b.Calls[i]; c.Token != nil || c.Op.Has(Strict) {
+			return true
+		}
+	}
+	return false
+}

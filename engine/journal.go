@@ -46,6 +46,8 @@ type Receipt struct {
 	Change uint64
 	// Wrote says that the batch changed something, all of it in Change.
 	Wrote bool
+	// Bytes is about how much it added to Change.
+	Bytes int
 }
 
 type cutChange struct {
@@ -150,7 +152,7 @@ func (r *run) recordShared(kind byte, text []byte, undo undoStep) {
 	j.redo = appendBytes(append(j.redo, kind), text)
 	j.undo = append(j.undo, undo)
 	j.sharedChange = j.open
-	r.receipt = Receipt{Change: j.open, Wrote: true}
+	r.receipt = Receipt{j.open, true, r.receipt.Bytes + len(text)}
 }
 
 // dependOnEverything is for an answer that rests on records that were not looked up by name.

@@ -1,0 +1,235 @@
+package cluster
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"throttled/engine"
+)
+
+// A link carries a follower's batches to the leader, and their outcomes back
+// in the same order. Each is a frame: a length u32, then the calls, or the
+// outcome and the results.
+const (
+	frameHeader = 4
+	// maxFrame is above the largest transaction and the largest listing.
+	maxFrame   = 256 << 20
+	linkBuffer = 64 << 10
+
+	// linkTimeout lets the leader's own time-out speak first.
+	linkTimeout      = callTimeout + 200*time.Millisecond
+	heavyLinkTimeout = 5 * callTimeout
+	// deposedTimeout is how long an old leader has to answer once there is a new one.
+	deposedTimeout = 300 * time.Millisecond
+	maxLinks       = 8
+)
+
+// forwarder shares a few links among all clients. The zero value is ready.
+type forwarder struct {
+	turn  atomic.Uint32
+	slots [maxLinks]linkSlot
+	// heavy keeps listings and loads from holding up the calls behind them.
+	heavy linkSlot
+}
+
+type linkSlot struct {
+	mutex sync.Mutex
+	link  *link
+}
+
+func (f *forwarder) forward(n *Node, leader raft.ServerAddress, b *engine.Batch) outcome {
+	// The leader runs each link on one core.
+	slot, timeout := &f.slots[f.turn.Add(1)%uint32(min(maxLinks, max(1, runtime.NumCPU()/2)))], linkTimeout
+	if b.Has(engine.Heavy) {
+		slot, timeout = &f.heavy, heavyLinkTimeout
+	}
+	slot.mutex.Lock()
+	if slot.link == nil || slot.link.leader != leader || slot.link.closed.Load() {
+		slot.link = &link{leader: leader, timeout: timeout, wake: make(chan struct{}, 1)}
+		go slot.link.run(n)
+	}
+	l := slot.link
+	slot.mutex.Unlock()
+	result := l.send(b)
+	if result == unknown && !b.Has(engine.Writes) {
+		return notApplied
+	}
+	return result
+}
+
+// link is the follower's end.
+type link struct {
+	leader  raft.ServerAddress
+	timeout time.Duration
+	wake    chan struct{}
+	closed  atomic.Bool
+
+	mutex sync.Mutex
+	// waiting is oldest first. The frames of the last unsent of them are in outbox.
+	waiting []*forwarded
+	unsent  int
+	outbox  []byte
+}
+
+type forwarded struct {
+	batch   *engine.Batch
+	since   time.Duration
+	outcome chan outcome
+}
+
+var forwardeds = sync.Pool{New: func() any { return &forwarded{outcome: make(chan outcome, 1)} }}
+
+func (l *link) send(b *engine.Batch) outcome {
+	f := forwardeds.Get().(*forwarded)
+	defer forwardeds.Put(f)
+	l.mutex.Lock()
+	if l.closed.Load() || len(l.outbox) > maxOpenBytes {
+		l.mutex.Unlock()
+		return notApplied
+	}
+	f.batch, f.since = b, uptime()
+	l.waiting, l.unsent = append(l.waiting, f), l.unsent+1
+	l.outbox = appendFrame(l.outbox, b.AppendCalls)
+	l.mutex.Unlock()
+	nudge(l.wake)
+	return <-f.outcome
+}
+
+func appendFrame(dst []byte, appendBody func([]byte) []byte) []byte {
+	start := len(dst)
+	dst = appendBody(append(dst, make([]byte, frameHeader)...))
+	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-frameHeader))
+	return dst
+}
+
+// readFrame reuses buffer, unless that has grown large.
+func readFrame(in *bufio.Reader, buffer []byte) ([]byte, error) {
+	header, err := in.Peek(frameHeader)
+	if err != nil {
+		return nil, err
+	}
+	size := int(binary.LittleEndian.Uint32(header))
+	if size > maxFrame {
+		return nil, errors.New("the frame is too large")
+	}
+	_, _ = in.Discard(frameHeader)
+	buffer = slices.Grow(recycle(buffer), size)[:size]
+	_, err = io.ReadFull(in, buffer)
+	return buffer, err
+}
+
+func recycle(buffer []byte) []byte {
+	if cap(buffer) > 16*linkBuffer {
+		return nil
+	}
+	return buffer[:0]
+}
+
+// run is the life of a link. It alone gives batches their outcomes.
+func (l *link) run(n *Node) {
+	conn, _, err := n.network.dial(n.ctx, l.leader, hello{Purpose: forCalls})
+	if err == nil {
+		ended := make(chan struct{})
+		go l.write(conn, ended)
+		go l.watch(n, conn, ended)
+		l.read(conn)
+		close(ended)
+		_ = conn.Close()
+	}
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.closed.Store(true)
+	for i, f := range l.waiting {
+		if i < len(l.waiting)-l.unsent {
+			f.outcome <- unknown
+		} else {
+			f.outcome <- notApplied
+		}
+	}
+	l.waiting, l.outbox = nil, nil
+}
+
+func (l *link) write(conn net.Conn, ended <-chan struct{}) {
+	var frames []byte
+	for {
+		select {
+		case <-ended:
+			return
+		case <-l.wake:
+		}
+		runtime.Gosched() // the clients that are ready to run share this write
+		l.mutex.Lock()
+		frames, l.outbox, l.unsent = l.outbox, recycle(frames), 0
+		l.mutex.Unlock()
+		if len(frames) == 0 {
+			continue
+		}
+		if _, err := conn.Write(frames); err != nil {
+			return // the read fails too, once it has had the outcomes that did arrive
+		}
+	}
+}
+
+func (l *link) read(conn net.Conn) {
+	in := bufio.NewReaderSize(conn, linkBuffer)
+	var frame []byte
+	for {
+		var err error
+		if frame, err = readFrame(in, frame); err != nil || len(frame) == 0 {
+			return
+		}
+		l.mutex.Lock()
+		if len(l.waiting) == l.unsent {
+			l.mutex.Unlock()
+			return
+		}
+		f := l.waiting[0]
+		l.waiting = l.waiting[1:]
+		l.mutex.Unlock()
+		result := min(outcome(frame[0]), unknown)
+		if result == answered && f.batch.ReadResults(frame[1:]) != nil {
+			result = unknown
+		}
+		f.outcome <- result
+	}
+}
+
+// watch ends a link whose leader is silent or has been replaced.
+func (l *link) watch(n *Node, conn net.Conn, ended <-chan struct{}) {
+	ticker := time.NewTicker(retryPause)
+	defer ticker.Stop()
+	var deposedFor time.Duration
+	for {
+		select {
+		case <-ended:
+			return
+		case <-ticker.C:
+		}
+		if leader, _ := n.raft.LeaderWithID(); leader != "" && leader != l.leader {
+			deposedFor += retryPause
+		}
+		l.mutex.Lock()
+		end := deposedFor > 0
+		if len(l.waiting) > 0 {
+			end = deposedFor > deposedTimeout || uptime()-l.waiting[0].since > l.timeout
+		}
+		if end {
+			l.closed.Store(true)
+		}
+		l.mutex.Unlock()
+		if end {
+			_ = conn.SetDeadline(time.Unix(1, 0))
+			return
+		}
+	}
+}

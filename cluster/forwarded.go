@@ -1,0 +1,86 @@
+package cluster
+
+import (
+	"bufio"
+	"net"
+	"sync"
+	"time"
+
+	"throttled/engine"
+)
+
+// maxHeldReplies bounds the batches of one link that wait for their commit.
+const maxHeldReplies = 4096
+
+// heldReply is a forwarded batch that has been decided.
+type heldReply struct {
+	ticket ticket
+	frame  *[]byte
+}
+
+var replyFrames = sync.Pool{New: func() any { return new([]byte) }}
+
+// serveLink is the leader's end of a link. It decides batches as they arrive
+// and does not wait for one's commit before it begins the next.
+func (n *Node) serveLink(conn net.Conn) {
+	n.servedLinks.Add(1)
+	defer n.servedLinks.Add(-1)
+	held := make(chan heldReply, maxHeldReplies)
+	var replying sync.WaitGroup
+	replying.Go(func() { sendReplies(conn, held) })
+	defer replying.Wait()
+	defer close(held)
+
+	in := bufio.NewReaderSize(conn, linkBuffer)
+	var batch engine.Batch
+	var frame []byte
+	for {
+		var err error
+		if frame, err = readFrame(in, frame); err != nil {
+			return
+		}
+		reply := heldReply{ticket{outcome: notApplied}, replyFrames.Get().(*[]byte)}
+		if err := batch.ReadCalls(frame); err != nil {
+			n.warnings.warn("cannot read a forwarded batch", "peer", conn.RemoteAddr(), "error", err)
+		} else if e := n.epoch.Load(); e != nil {
+			reply.ticket = e.begin(&batch)
+		}
+		*reply.frame = appendFrame(*reply.frame, func(dst []byte) []byte {
+			return batch.AppendResults(append(dst, byte(answered)))
+		})
+		held <- reply
+		if len(frame) > 16*linkBuffer {
+			batch = engine.Batch{}
+		}
+	}
+}
+
+func sendReplies(conn net.Conn, held <-chan heldReply) {
+	out := bufio.NewWriterSize(timedWriter{conn}, linkBuffer)
+	for reply := range held {
+		if reply.ticket.pending() {
+			_ = out.Flush()
+		}
+		if result := reply.ticket.wait(); result != answered {
+			*reply.frame = appendFrame((*reply.frame)[:0], func(dst []byte) []byte { return append(dst, byte(result)) })
+		}
+		_, _ = out.Write(*reply.frame)
+		*reply.frame = recycle(*reply.frame)
+		replyFrames.Put(reply.frame)
+		if len(held) == 0 {
+			_ = out.Flush()
+		}
+	}
+}
+
+// timedWriter ends a connection whose peer has stopped reading.
+type timedWriter struct{ conn net.Conn }
+
+func (w timedWriter) Write(p []byte) (int, error) {
+	_ = w.conn.SetWriteDeadline(time.Now().Add(heavyLinkTimeout))
+	n, err := w.conn.Write(p)
+	if err != nil {
+		_ = w.conn.Close()
+	}
+	return n, err
+}

@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/hashicorp/raft"
+
+	"throttled/engine"
+	"throttled/internal/fault"
+	"throttled/persistence"
+)
+
+// This file makes a new cluster of one out of old state, with no server running.
+
+// Restore fills an empty data directory from a backup.
+func Restore(path string, backup io.Reader, logger *slog.Logger) (engine.Stats, error) {
+	return refound(path, logger, func(d *persistence.Directory, f *fsm) error {
+		if d.Identity.Cluster != "" && !d.Identity.Unfinished {
+			return fmt.Errorf("data directory %s holds a node already, and is never overwritten: move it away first", path)
+		}
+		return f.Restore(io.NopCloser(backup))
+	})
+}
+
+// Recover makes a member whose cluster has lost its majority the only member
+// of a new one. It takes every entry that the member has as committed: that
+// may waste quota, where leaving one out could hand it out twice.
+func Recover(path string, logger *slog.Logger) (engine.Stats, error) {
+	if entries, _ := os.ReadDir(path); len(entries) == 0 {
+		return engine.Stats{}, fmt.Errorf("data directory %s is missing or empty", path)
+	}
+	return refound(path, logger, func(d *persistence.Directory, f *fsm) error {
+		latest, err := d.Snapshots.Latest()
+		if err == nil && latest.Index != 0 {
+			var content io.ReadCloser
+			if _, content, err = d.Snapshots.Open(latest.ID); err == nil {
+				err = errors.Join(f.Restore(content), content.Close())
+			}
+		}
+		last, lastErr := d.Store.LastIndex()
+		if err = errors.Join(err, lastErr); err == nil && max(last, latest.Index) == 0 {
+			return fmt.Errorf("data directory %s has no state to recover", path)
+		}
+		for index := latest.Index + 1; index <= last && err == nil; index++ {
+			var log raft.Log
+			if err = d.Store.GetLog(index, &log); err == nil && log.Type == raft.LogCommand {
+				f.Apply(&log)
+			}
+		}
+		return err
+	})
+}
+
+// refound loads a state, and stores it as the first snapshot of a cluster with
+// a new id, which no member of the old one will talk to.
+func refound(path string, logger *slog.Logger, load func(*persistence.Directory, *fsm) error) (stats engine.Stats, err error) {
+	d, err := persistence.Open(path, raftLogger(newQuietLog(logger)))
+	if err != nil {
+		return stats, err
+	}
+	defer d.Close()
+	var broken error
+	f := &fsm{engine: engine.New(engine.Options{}), clock: &clock{}, fail: func(err error) { broken = err }}
+	defer f.engine.Close()
+	if err := load(d, f); err != nil || broken != nil {
+		return stats, cmp.Or(err, broken)
+	}
+	identity := persistence.Identity{Node: d.Identity.Node, Cluster: persistence.NewID(), Unfinished: true}
+	if err := d.SaveIdentity(identity); err != nil {
+		return stats, err
+	}
+	fault.Point("refound.begun")
+	if err := storeAsFirstSnapshot(d, f); err != nil {
+		return stats, err
+	}
+	identity.Unfinished = false
+	return f.engine.Stats(), d.SaveIdentity(identity)
+}
+
+func storeAsFirstSnapshot(d *persistence.Directory, f *fsm) error {
+	term, err := d.Store.RaiseTerm()
+	last, lastErr := d.Store.LastIndex()
+	if err := errors.Join(err, lastErr); err != nil {
+		return err
+	}
+	at := f.current()
+	at.Index, at.Formed = max(at.Index, last)+1, false
+	f.position.Store(&at)
+	id := d.Identity.Node
+	alone := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raftAddress(id, loneAddress)}}}
+	_, encoder := raft.NewInmemTransport("") // the store wants one only to encode addresses
+	sink, err := d.Snapshots.Create(raft.SnapshotVersionMax, at.Index, term, alone, at.Index, encoder)
+	if err != nil {
+		return err
+	}
+	state, _ := f.Snapshot()
+	if err := state.Persist(sink); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}

@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"throttled/engine"
+)
+
+// Standalone is an engine in memory with a clock and a sweeper, and no Raft.
+type Standalone struct {
+	engine  *engine.Engine
+	clock   clock
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// NewStandalone starts keeping time for e.
+func NewStandalone(e *engine.Engine) *Standalone {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Standalone{engine: e, stop: stop}
+	s.clock.advance(wallOffset())
+	s.running.Go(func() { every(ctx, pollInterval, func() { s.clock.advance(wallOffset()) }) })
+	s.running.Go(func() { every(ctx, sweepInterval, func() { sweep(ctx, e, s.clock.now(), s.Run) }) })
+	return s
+}
+
+// Run decides a batch.
+func (s *Standalone) Run(b *engine.Batch) { s.engine.Run(b, s.clock.now()) }
+
+// LoadRuleFile replaces the standing and shadow rules with those in text.
+func (s *Standalone) LoadRuleFile(text []byte) error {
+	b := ruleFileBatch(text)
+	if s.Run(b); b.Calls[0].Err != nil {
+		return b.Calls[0].Err
+	}
+	return nil
+}
+
+// Close stops the clock and the sweeper.
+func (s *Standalone) Close() {
+	s.stop()
+	s.running.Wait()
+}
+
+const (
+	sweepInterval = 500 * time.Millisecond
+	// sweepStint is how long the sweeper works before it rests as long, which
+	// on one core is what lets the network be polled.
+	sweepStint = 500 * time.Microsecond
+)
+
+// sweep makes one round of the engine, and passes the calls that this asks for to run.
+func sweep(ctx context.Context, e *engine.Engine, now int64, run func(*engine.Batch)) {
+	var chores engine.Batch
+	rested := uptime()
+	for step := 0; step < engine.Shards && ctx.Err() == nil; step++ {
+		if e.Sweep(step, now, &chores); len(chores.Calls) > 0 {
+			run(&chores)
+			chores.Reset()
+		}
+		if uptime()-rested > sweepStint {
+			time.Sleep(sweepStint)
+			rested = uptime()
+		}
+	}
+}
+
+// every calls work, with a pause before each call, until ctx ends.
+func every(ctx context.Context, interval time.Duration, work func()) {
+	for pause(ctx, interval) {
+		work()
+	}
+}
+
+// pause sleeps, and reports false if ctx ends first.
+func pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
+}

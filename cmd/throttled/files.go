@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"throttled/internal/certificate"
+	"throttled/internal/secret"
+	"throttled/internal/watch"
+)
+
+// access is the secrets and certificates that the flags name. Each is nil if it is not set.
+type access struct {
+	password, adminPassword, clusterSecret *secret.Secret
+	certificates                           *certificate.Store
+}
+
+// watchList is the files to read again when they change.
+type watchList []*watch.Files
+
+// add loads files for the first time.
+func (l *watchList) add(flags string, load func([][]byte) error, paths ...string) error {
+	files, err := watch.Load(load, paths...)
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", flags, strings.Join(paths, ", "), err)
+	}
+	*l = append(*l, files)
+	return nil
+}
+
+func (l watchList) follow(ctx context.Context, logger *slog.Logger) {
+	for _, files := range l {
+		go files.Follow(ctx, logger)
+	}
+}
+
+func (l *watchList) secret(flag, value, path string) (*secret.Secret, error) {
+	switch {
+	case value != "" && path != "":
+		return nil, fmt.Errorf("give %s or %[1]s-file, not both", flag)
+	case value != "":
+		return secret.New(value), nil
+	case path == "":
+		return nil, nil
+	}
+	var s secret.Secret
+	return &s, l.add(flag+"-file", func(contents [][]byte) error { return s.Load(contents[0]) }, path)
+}
+
+func (f *flags) loadAccess(watched *watchList) (a access, err error) {
+	if a.password, err = watched.secret("--password", f.Password, f.PasswordFile); err != nil {
+		return a, err
+	}
+	if a.adminPassword, err = watched.secret("--admin-password", f.AdminPassword, f.AdminPasswordFile); err != nil {
+		return a, err
+	}
+	if a.clusterSecret, err = watched.secret("--cluster-secret", f.ClusterSecret, f.ClusterSecretFile); err != nil || f.TLSCert == "" {
+		return a, err
+	}
+	a.certificates = &certificate.Store{}
+	paths := slices.DeleteFunc([]string{f.TLSCert, f.TLSKey, f.TLSClientCA}, func(path string) bool { return path == "" })
+	names := []string{"--tls-cert", "--tls-key", "--tls-client-ca"}[:len(paths)]
+	return a, watched.add(strings.Join(names, ", "), a.certificates.Load, paths...)
+}

@@ -1,0 +1,86 @@
+// Command throttled is a rate-limiter server that speaks the Redis protocol.
+// This package owns the flags, the subcommands and the wiring.
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/alecthomas/kong"
+)
+
+// version is set by the release build.
+var version = "0.1.0-dev"
+
+const variablePrefix = "THROTTLED"
+
+type commandLine struct {
+	flags
+
+	Serve      serveCommand      `cmd:"" default:"1" help:"Run the server. This is the default."`
+	Backup     backupCommand     `cmd:"" help:"Copy the state of a running server to a file."`
+	Restore    restoreCommand    `cmd:"" help:"Fill an empty --data-dir from a backup."`
+	Recover    recoverCommand    `cmd:"" help:"Make the stopped node in --data-dir a new cluster, after a majority is lost for good."`
+	CheckRules checkRulesCommand `cmd:"" help:"Check a rules file, and print its rules."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
+}
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "throttled:", strings.ReplaceAll(err.Error(), "\n", "; "))
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	var line commandLine
+	parser := kong.Must(&line, kong.Name("throttled"), kong.DefaultEnvars(variablePrefix), kong.Vars{"version": "throttled " + version},
+		kong.Description("A rate-limiter server that speaks the Redis protocol."), kong.ExplicitGroups(flagGroups))
+	command, err := parser.Parse(args)
+	if err != nil {
+		return err
+	}
+	if err := checkVariables(parser.Model.Flags); err != nil {
+		return err
+	}
+	return command.Run(&line.flags, line.logger())
+}
+
+// checkVariables refuses a variable that is nearly one of ours: a misspelt
+// password must not leave the server open. Others with the prefix may be
+// anyone's, such as those that Kubernetes sets for a service of this name.
+func checkVariables(flags []*kong.Flag) error {
+	known := map[string]bool{}
+	for _, flag := range flags {
+		for _, name := range flag.Envs {
+			known[name] = true
+		}
+	}
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		for meant := range known {
+			if !known[name] && levenshtein.ComputeDistance(strings.ToUpper(name), meant) <= (len(meant)-len(variablePrefix))/4 {
+				return fmt.Errorf("unknown variable %s: did you mean %s?", name, meant)
+			}
+		}
+	}
+	return nil
+}
+
+func (f *flags) logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: f.LogLevel}
+	if f.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	_, err := fmt.Println("throttled", version)
+	return err
+}

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"throttled/cluster"
+	"throttled/engine"
+	"throttled/resp"
+)
+
+// shutdownTimeout is how long clients have to read their last replies.
+const shutdownTimeout = 5 * time.Second
+
+type serveCommand struct{}
+
+// backend decides calls: in memory, or as a member of a cluster.
+type backend interface {
+	resp.Runner
+	LoadRuleFile(text []byte) error
+}
+
+// process is the parts of a running server.
+type process struct {
+	flags  *flags
+	logger *slog.Logger
+	access
+	watched  watchList
+	ruleFile cluster.RuleFile
+
+	engine  *engine.Engine
+	backend backend
+	// node is nil in memory.
+	node    *cluster.Node
+	clients *resp.Server
+}
+
+func (serveCommand) Run(f *flags, logger *slog.Logger) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	p := &process{flags: f, logger: logger, ruleFile: cluster.RuleFile{Logger: logger}}
+	if err := p.configure(); err != nil {
+		return err
+	}
+	listener, err := f.listen("--listen", f.Listen)
+	if err != nil {
+		return err
+	}
+	if err := p.startBackend(); err != nil {
+		return err
+	}
+	p.serveClients(listener)
+	p.watched.follow(ctx, logger)
+	logger.Info("listening", "address", listener.Addr(), "version", version, "tls", p.certificates != nil)
+
+	var failed <-chan error
+	if p.node != nil {
+		failed = p.node.Failed()
+	}
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		stop() // a second signal ends the process at once
+		return p.shutDown()
+	}
+}
+
+// configure does all that can fail before anything is opened.
+func (p *process) configure() (err error) {
+	f := p.flags
+	if err := f.check(); err != nil {
+		return err
+	}
+	if p.access, err = f.loadAccess(&p.watched); err != nil {
+		return err
+	}
+	if f.Rules != "" {
+		if err := p.watched.add("--rules", p.loadRules, f.Rules); err != nil {
+			return err
+		}
+	}
+	maxMemory, err := f.maxMemory()
+	p.engine = engine.New(engine.Options{MaxMemory: maxMemory, RulesFromFile: f.Rules != ""})
+	return err
+}
+
+func (p *process) loadRules(contents [][]byte) error {
+	if err := p.ruleFile.Accept(contents[0]); err != nil || p.backend == nil {
+		return err
+	}
+	return p.backend.LoadRuleFile(p.ruleFile.Text)
+}
+
+func (p *process) startBackend() (err error) {
+	f := p.flags
+	if f.InMemory {
+		if p.backend = cluster.NewStandalone(p.engine); f.Rules != "" {
+			return p.backend.LoadRuleFile(p.ruleFile.Text)
+		}
+		return nil
+	}
+	options := cluster.Options{
+		Engine: p.engine, DataDir: f.DataDir, Relaxed: f.Durability == "relaxed",
+		Peers: f.Peers, Advertise: f.Advertise, Secret: p.clusterSecret, Announce: f.Announce,
+		RuleFile: p.ruleFile.Text, Release: version, Logger: p.logger,
+	}
+	if len(f.Peers) > 0 {
+		if options.PeerListener, err = net.Listen("tcp", f.PeerListen); err != nil {
+			return fmt.Errorf("--peer-listen: %w", err)
+		}
+	}
+	p.node, err = cluster.Start(options)
+	p.backend = p.node
+	return err
+}
+
+func (p *process) serveClients(listener net.Listener) {
+	options := resp.Options{
+		Runner: p.backend, Stats: p.engine.Stats, Announce: p.flags.Announce != "",
+		Password: p.password, AdminPassword: p.adminPassword,
+		MaxClients: p.flags.MaxClients, Version: version, Logger: p.logger,
+	}
+	if p.node != nil {
+		options.Cluster = p.node
+	}
+	if p.certificates != nil {
+		options.TLS = p.certificates.Config()
+	}
+	p.clients = resp.Serve(listener, options)
+}
+
+// shutDown hands over leadership first, so that the calls that are pending here can still be answered.
+func (p *process) shutDown() (err error) {
+	p.logger.Info("stopping")
+	if p.node != nil {
+		p.node.StepDown()
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+	defer cancel()
+	if p.clients.Shutdown(ctx); p.node != nil {
+		err = p.node.Close()
+	}
+	p.logger.Info("stopped")
+	return err
+}

@@ -1,0 +1,22 @@
+//go:build !faults
+
+// Package fault marks where tests can make the server fail. Only a build with
+// the tag "faults" has anything behind these calls.
+package fault
+
+import (
+	"context"
+	"net"
+	"time"
+)
+
+// Point is a named step at which a test may crash the process or hold it up.
+func Point(string) {}
+
+// Wall reads the wall clock.
+func Wall() time.Time { return time.Now() }
+
+// Dial connects to a peer.
+func Dial(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}

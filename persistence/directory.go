@@ -1,0 +1,198 @@
+// Package persistence owns the data directory: the Raft log and votes in
+// raft-boltdb, the snapshots, the node's identity, and the format of each.
+package persistence
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const (
+	// formatFile is written last, so it also says that the rest must be there.
+	formatFile = "FORMAT"
+	boltFile   = "raft.db"
+
+	identityKey = "identity"
+	lockTimeout = 200 * time.Millisecond
+)
+
+// Identity says whose data a directory holds. It lives beside the votes, so
+// that a node cannot keep its name and forget what it promised.
+type Identity struct {
+	Node string `json:"node"`
+	// Cluster is empty until the node has founded or found one.
+	Cluster string `json:"cluster,omitempty"`
+	// Voted says that the node has been a voter, so if it is no member now it was removed.
+	Voted bool `json:"voted,omitempty"`
+	// Unfinished says that a restore or a recovery was interrupted.
+	Unfinished bool `json:"unfinished,omitempty"`
+}
+
+// NewID returns an id for a node or a cluster.
+func NewID() string {
+	id := make([]byte, 8)
+	_, _ = rand.Read(id) // never fails
+	return hex.EncodeToString(id)
+}
+
+// Directory is an open data directory, which no other process can open.
+type Directory struct {
+	Store     *Store
+	Snapshots *Snapshots
+	// Identity is as it was when the directory was opened.
+	Identity Identity
+}
+
+// Open opens a data directory, and makes it if it is new. One that is in use,
+// damaged or of a newer format is refused before anything is written to it.
+func Open(path string, logger hclog.Logger) (*Directory, error) {
+	d, err := open(path, logger)
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		err = errors.New("it is in use by another process")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("data directory %s: %w", path, err)
+	}
+	return d, nil
+}
+
+func open(path string, logger hclog.Logger) (*Directory, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	marked, err := readFormat(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Stat(filepath.Join(path, boltFile))
+	if exists := err == nil && file.Size() > 0; marked && !exists {
+		return nil, damaged(fmt.Errorf("%s is missing or empty", boltFile))
+	}
+	d := &Directory{}
+	if d.Snapshots, err = openSnapshots(path, logger); err != nil {
+		return nil, err
+	}
+	if marked {
+		if err := d.verify(path); err != nil {
+			return nil, err
+		}
+	}
+	if d.Store, err = openStore(path, false, logger); err != nil {
+		return nil, err
+	}
+	if err := d.prepare(path, marked); err != nil {
+		_ = d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func damaged(cause error) error {
+	return fmt.Errorf("it is damaged (%w): move it away, then restore a backup or let this node join its cluster afresh", cause)
+}
+
+func readFormat(path string) (marked bool, err error) {
+	text, err := os.ReadFile(filepath.Join(path, formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	version, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		return false, damaged(fmt.Errorf("%s holds no version number", formatFile))
+	}
+	return true, checkFormat(version)
+}
+
+func openStore(path string, readOnly bool, logger hclog.Logger) (*Store, error) {
+	options := &bbolt.Options{Timeout: lockTimeout, ReadOnly: readOnly, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
+	if runtime.GOOS != "windows" { // where the file would grow to that size
+		options.InitialMmapSize = 1 << 30 // mapping the file again holds up every append
+	}
+	bolt, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(path, boltFile), BoltOptions: options, MsgpackUseNewTimeFormat: true})
+	if err != nil {
+		return nil, err
+	}
+	return newStore(bolt, logger), nil
+}
+
+// verify reads all that bolt holds, without being able to write.
+func (d *Directory) verify(path string) (err error) {
+	// bolt trusts its pages: on a bad one it panics, or reads past the file.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = damaged(fmt.Errorf("%s: %v", boltFile, cause))
+		}
+	}()
+	store, err := openStore(path, true, hclog.NewNullLogger())
+	if errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if err == nil {
+		defer store.Close()
+		if _, err = store.Get([]byte(identityKey)); err == nil {
+			err = d.verifyLog(store)
+		}
+	}
+	if err != nil {
+		return damaged(err)
+	}
+	return nil
+}
+
+func (d *Directory) verifyLog(store *Store) error {
+	latest, err := d.Snapshots.verify()
+	if err != nil {
+		return err
+	}
+	return store.verify(latest.Index)
+}
+
+// prepare finishes what a first start or a crash has left undone.
+func (d *Directory) prepare(path string, marked bool) error {
+	stored, err := d.Store.Get([]byte(identityKey))
+	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		d.Identity.Node = NewID()
+		err = d.SaveIdentity(d.Identity)
+	} else if err == nil {
+		err = json.Unmarshal(stored, &d.Identity)
+	}
+	if err == nil && !marked {
+		err = writeSynced(filepath.Join(path, formatFile), []byte(strconv.Itoa(Format)+"\n"))
+	}
+	if err == nil && !marked {
+		err = syncDirectory(filepath.Dir(filepath.Clean(path)))
+	}
+	if err != nil {
+		return err
+	}
+	return d.Snapshots.attach(d.Store)
+}
+
+// SaveIdentity stores a new identity.
+func (d *Directory) SaveIdentity(identity Identity) error {
+	encoded, _ := json.Marshal(identity) // strings and booleans always encode
+	return d.Store.set([]byte(identityKey), encoded)
+}
+
+// Close releases the directory.
+func (d *Directory) Close() error { return d.Store.Close() }

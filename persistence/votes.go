@@ -1,0 +1,60 @@
+package persistence
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"time"
+)
+
+// This file is the Store as a raft.StableStore.
+
+// Set implements raft.StableStore. It does not return until the value is on
+// disk, because Raft panics if it is told otherwise. A node with a full disk
+// therefore falls silent, and goes on when there is room.
+func (s *Store) Set(key, value []byte) error {
+	for {
+		err := s.set(key, value)
+		if err == nil {
+			return nil
+		}
+		s.logger.Error("cannot write to the data directory", "error", err)
+		time.Sleep(fullDiskPause)
+	}
+}
+
+func (s *Store) set(key, value []byte) error {
+	summed := binary.LittleEndian.AppendUint32(value[:len(value):len(value)], crc32.Checksum(value, castagnoli))
+	return s.write(func() error { return s.bolt.Set(key, summed) })
+}
+
+// Get implements raft.StableStore.
+func (s *Store) Get(key []byte) ([]byte, error) {
+	summed, err := s.bolt.Get(key)
+	if err != nil {
+		return nil, err // Raft knows "not found" by its text
+	}
+	end := len(summed) - checksumSize
+	if end < 0 || crc32.Checksum(summed[:end], castagnoli) != binary.LittleEndian.Uint32(summed[end:]) {
+		return nil, fmt.Errorf("the value of %s does not match its checksum", key)
+	}
+	return summed[:end], nil
+}
+
+// SetUint64 implements raft.StableStore.
+func (s *Store) SetUint64(key []byte, n uint64) error {
+	return s.Set(key, binary.AppendUvarint(nil, n))
+}
+
+// GetUint64 implements raft.StableStore.
+func (s *Store) GetUint64(key []byte) (uint64, error) {
+	value, err := s.Get(key)
+	n, _ := binary.Uvarint(value)
+	return n, err
+}
+
+// RaiseTerm moves Raft's term past every one that this node has seen, and returns it.
+func (s *Store) RaiseTerm() (uint64, error) {
+	term, _ := s.GetUint64([]byte(termKey)) // a new directory has none
+	return term + 1, s.set([]byte(termKey), binary.AppendUvarint(nil, term+1))
+}
