@@ -27,6 +27,7 @@ const (
 	OpRuleFile           // OpRuleLoad, on behalf of the file that owns the rules
 	OpReport             // Text is the pattern, N the load in hundredths
 	opReap               // Text names a token whose leases may have ended
+	OpCensus             // N is how many rules to list
 	opCount
 )
 

@@ -56,12 +56,14 @@ type Engine struct {
 	options Options
 	// scanSalt tells this engine's cursors from another's, whose hash differs.
 	scanSalt int64
-	runs     sync.Pool
-	lastID   atomic.Int64
-	group    table.Group
-	calls    [algorithmCount + 1]verdictCounts
-	busiest  busiest
-	shards   [Shards]shard
+	// source tells its counts from another's.
+	source  int64
+	runs    sync.Pool
+	lastID  atomic.Int64
+	group   table.Group
+	calls   [algorithmCount + 1]verdictCounts
+	busiest busiest
+	shards  [Shards]shard
 }
 
 type shard struct {
@@ -78,7 +80,7 @@ func New(options Options) *Engine {
 	if options.MaxMemory == 0 {
 		options.MaxMemory = math.MaxInt64
 	}
-	e := &Engine{options: options, scanSalt: rand.Int64N(scanSalts)}
+	e := &Engine{options: options, scanSalt: rand.Int64N(scanSalts), source: rand.Int64()}
 	e.group.Seed = maphash.MakeSeed()
 	e.runs.New = func() any { return newRun(e) }
 	for i := range e.shards {

@@ -54,6 +54,7 @@ func init() {
 		OpRuleLoad: {(*run).loadRules, admin | Heavy, false},
 		OpRuleFile: {(*run).loadRules, admin | Heavy, false},
 		OpReport:   {(*run).report, Writes | exclusive, false},
+		OpCensus:   {(*run).census, Heavy, false},
 		opReap:     {(*run).reap, Writes, true},
 	}
 }

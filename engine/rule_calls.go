@@ -90,12 +90,15 @@ func (r *run) getRule(c *Call) *Error {
 	return nil
 }
 
+func (r *run) liveRules() []*Rule {
+	return slices.DeleteFunc(slices.Collect(r.engine.rules.all), func(rule *Rule) bool { return rule.until <= r.now })
+}
+
 func (r *run) listRules(c *Call) *Error {
 	if r.effort > maxEffort {
 		return errEffort
 	}
-	now := r.now
-	rules := slices.DeleteFunc(slices.Collect(r.engine.rules.all), func(rule *Rule) bool { return rule.until <= now })
+	rules := r.liveRules()
 	for _, rule := range rules {
 		r.spend(len(rule.line))
 	}
