@@ -12,6 +12,7 @@ import (
 
 	"throttled/cluster"
 	"throttled/engine"
+	"throttled/monitor"
 	"throttled/resp"
 )
 
@@ -39,12 +40,13 @@ type process struct {
 	// node is nil in memory.
 	node    *cluster.Node
 	clients *resp.Server
+	timings *monitor.Timings
 }
 
 func (serveCommand) Run(f *flags, logger *slog.Logger) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	p := &process{flags: f, logger: logger, ruleFile: cluster.RuleFile{Logger: logger}}
+	p := &process{flags: f, logger: logger, ruleFile: cluster.RuleFile{Logger: logger}, timings: monitor.NewTimings()}
 	if err := p.configure(); err != nil {
 		return err
 	}
@@ -52,10 +54,14 @@ func (serveCommand) Run(f *flags, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if err := p.startBackend(); err != nil {
+	httpListener, err := p.startBehindHTTP()
+	if err != nil {
 		return err
 	}
 	p.serveClients(listener)
+	if httpListener != nil {
+		defer p.serveHTTP(httpListener, ctx.Done()).Close()
+	}
 	p.watched.follow(ctx, logger)
 	logger.Info("listening", "address", listener.Addr(), "version", version, "tls", p.certificates != nil)
 
@@ -109,7 +115,7 @@ func (p *process) startBackend() (err error) {
 	options := cluster.Options{
 		Engine: p.engine, DataDir: f.DataDir, Relaxed: f.Durability == "relaxed",
 		Peers: f.Peers, Advertise: f.Advertise, Secret: p.clusterSecret, Announce: f.Announce,
-		RuleFile: p.ruleFile.Text, Release: version, Logger: p.logger,
+		RuleFile: p.ruleFile.Text, Release: version, Logger: p.logger, ObserveCommit: p.timings.ObserveCommit,
 	}
 	if len(f.Peers) > 0 {
 		if options.PeerListener, err = net.Listen("tcp", f.PeerListen); err != nil {
@@ -125,7 +131,7 @@ func (p *process) serveClients(listener net.Listener) {
 	options := resp.Options{
 		Runner: p.backend, Stats: p.engine.Stats, Announce: p.flags.Announce != "",
 		Password: p.password, AdminPassword: p.adminPassword,
-		MaxClients: p.flags.MaxClients, Version: version, Logger: p.logger,
+		MaxClients: p.flags.MaxClients, Version: version, Logger: p.logger, ObserveLatency: p.timings.ObserveBatch,
 	}
 	if p.node != nil {
 		options.Cluster = p.node

@@ -1,0 +1,78 @@
+package monitor
+
+import (
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// contentPolicy lets a page load from this server alone, and lets no string become markup.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+func withSafeHeaders(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", contentPolicy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// handshakeConfig lets in a client with no certificate, because a probe has
+// none. Every path but the probes' is wrapped in certified.
+func (s *Server) handshakeConfig(*tls.ClientHelloInfo) (*tls.Config, error) {
+	config := s.options.Certificates.Current().Clone()
+	if config.ClientCAs != nil {
+		config.ClientAuth = tls.VerifyClientCertIfGiven
+	}
+	return config, nil
+}
+
+// certified asks for a client certificate, if clients must have one.
+func (s *Server) certified(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.TLS != nil && s.options.Certificates.Current().ClientCAs != nil && len(r.TLS.VerifiedChains) == 0 {
+			http.Error(w, "this path needs a client certificate", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// private guards whatever shows keys.
+func (s *Server) private(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case s.maySeeKeys(r):
+			next.ServeHTTP(w, r)
+		case s.options.Password != nil:
+			w.Header().Set("WWW-Authenticate", `Basic realm="throttled", charset="UTF-8"`)
+			http.Error(w, "this path needs the server's password, under any user name", http.StatusUnauthorized)
+		default:
+			http.Error(w, "with no password set, this path answers only to the server's own address: use that, or set --password", http.StatusForbidden)
+		}
+	})
+}
+
+func (s *Server) maySeeKeys(r *http.Request) bool {
+	_, password, _ := r.BasicAuth()
+	isUser, isAdmin := s.options.Password.Matches([]byte(password)), s.options.AdminPassword.Matches([]byte(password))
+	return isUser || isAdmin || s.options.Password == nil && s.isOwnHost(r)
+}
+
+// isOwnHost tells a request for this server from one by a web page whose own name has been pointed at it.
+func (s *Server) isOwnHost(r *http.Request) bool {
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if strings.EqualFold(host, "localhost") || host != "" && strings.EqualFold(host, s.options.Host) {
+		return true
+	}
+	ip := net.ParseIP(host)
+	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return ip.IsLoopback() || ok && local.IP.Equal(ip)
+}

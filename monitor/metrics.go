@@ -1,0 +1,160 @@
+package monitor
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"throttled/engine"
+	"throttled/engine/syntax"
+)
+
+const (
+	namespace = "throttled"
+	// maxRuleMetrics is how many rules have series of their own.
+	maxRuleMetrics = 1000
+	// maxPatternLabel is how many bytes of a pattern a label shows.
+	maxPatternLabel = 200
+	maxScrapes      = 8
+)
+
+// metrics serves anyone, so that a scraper need not hold a password that can
+// also spend quota. An exact rule's pattern is a key, so those series are
+// only for a request that may see keys.
+func (s *Server) metrics() http.Handler {
+	public, full := s.metricsHandler(false), s.private(s.metricsHandler(true))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, _, tried := r.BasicAuth(); s.maySeeKeys(r) || tried && s.options.Password != nil {
+			full.ServeHTTP(w, r)
+		} else {
+			public.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (s *Server) metricsHandler(withExactRules bool) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		s.options.Timings.batch, collector(s.collectCalls), collector(s.collectSizes), collector(s.collectCertificate),
+		collector(func(out samples) { s.collectRules(out, withExactRules) }))
+	if s.options.Node != nil {
+		registry.MustRegister(s.options.Timings.commit, collector(s.collectRaft))
+	}
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
+}
+
+// collector reads its samples at each scrape. It describes none beforehand, which the library allows.
+type collector func(samples)
+
+func (collector) Describe(chan<- *prometheus.Desc)       {}
+func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }
+
+type samples chan<- prometheus.Metric
+
+func (out samples) add(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+	out <- prometheus.MustNewConstMetric(prometheus.NewDesc(namespace+"_"+name, help, nil, labels), kind, value)
+}
+
+func (out samples) counter(name, help string, value int64, labels prometheus.Labels) {
+	out.add(prometheus.CounterValue, name, help, float64(value), labels)
+}
+
+func (out samples) gauge(name, help string, value float64, labels prometheus.Labels) {
+	out.add(prometheus.GaugeValue, name, help, value, labels)
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func (s *Server) collectCalls(out samples) {
+	for algorithm, counts := range s.options.Engine.Counts() {
+		for verdict, n := range counts {
+			out.counter("calls_total", "Calls decided on this node. One that is shadow_denied is also counted as allowed.",
+				int64(n), prometheus.Labels{"algorithm": algorithm, "result": engine.Verdict(verdict).String()})
+		}
+	}
+	clients := s.options.Clients.Stats()
+	// These start at 0, so that the first such error shows as an increase.
+	failures := map[engine.Code]int64{engine.Invalid: 0, engine.NoRule: 0, engine.NoMemory: 0, engine.TryAgain: 0, engine.Uncertain: 0}
+	for code, n := range clients.Errors {
+		failures[code] = n
+	}
+	for code, n := range failures {
+		out.counter("errors_total", "Error replies to this node's clients.", n, prometheus.Labels{"prefix": string(code)})
+	}
+	out.counter("commands_total", "Commands from this node's clients.", clients.Commands, nil)
+	out.counter("connections_total", "Client connections accepted.", clients.Connections, nil)
+	out.counter("connections_rejected_total", "Client connections refused for --max-clients.", clients.Rejected, nil)
+	out.gauge("clients", "Open client connections.", float64(clients.Clients), nil)
+	out.gauge("clients_max", "The cap on client connections.", float64(s.options.MaxClients), nil)
+	out.gauge("waiters", "Calls that are held by WAIT.", float64(clients.Waiters), nil)
+}
+
+func (s *Server) collectRules(out samples, withExact bool) {
+	rules := slices.DeleteFunc(s.options.Engine.BusiestRules(), func(r engine.RuleCounts) bool {
+		return r.Counts == engine.Counts{} || !withExact && !strings.HasSuffix(r.Rule.Pattern, "*")
+	})
+	shown := rules[:min(len(rules), maxRuleMetrics)]
+	out.gauge("rules_unreported", "Rules that have had calls and are past the cap on series.", float64(len(rules)-len(shown)), nil)
+	for _, r := range shown {
+		denial := engine.Denied
+		if r.Rule.Layer == engine.Shadow {
+			denial = engine.DeniedInShadow
+		}
+		for _, verdict := range []engine.Verdict{engine.Allowed, denial} {
+			out.counter("rule_calls_total", "Calls decided on this node whose key matched the rule, since the rule was set.", int64(r.Counts[verdict]),
+				prometheus.Labels{"pattern": patternLabel(r.Rule.Pattern), "layer": r.Rule.Layer.String(), "result": verdict.String()})
+		}
+	}
+}
+
+// patternLabel is short and printable UTF-8, and differs for any two patterns.
+func patternLabel(pattern string) string {
+	if len(pattern) <= maxPatternLabel {
+		return syntax.Quote([]byte(pattern))
+	}
+	sum := sha256.Sum256([]byte(pattern))
+	return fmt.Sprintf("%s ... %x", syntax.Quote([]byte(pattern[:maxPatternLabel])), sum[:12])
+}
+
+func (s *Server) collectSizes(out samples) {
+	stats := s.options.Engine.Stats()
+	out.gauge("build_info", "Always 1; the label is the release.", 1, prometheus.Labels{"version": s.options.Version})
+	out.gauge("ready", "1 while /readyz succeeds.", oneIf(s.whyNotReady() == ""), nil)
+	out.gauge("keys", "Keys held, with those that have expired and are not yet swept.", float64(stats.Keys), nil)
+	out.gauge("rules", "Rules of every layer.", float64(stats.Rules), nil)
+	out.gauge("memory_used_bytes", "Memory that counts against the cap.", float64(stats.Memory), nil)
+	out.gauge("memory_max_bytes", "The memory cap.", float64(stats.MaxMemory), nil)
+}
+
+func (s *Server) collectCertificate(out samples) {
+	if store := s.options.Certificates; store != nil {
+		out.gauge("tls_certificate_expiry_timestamp_seconds", "When the certificate in use expires.",
+			float64(store.Current().Certificates[0].Leaf.NotAfter.Unix()), nil)
+	}
+}
+
+func (s *Server) collectRaft(out samples) {
+	status := s.options.Node.Status()
+	for _, role := range []string{"leader", "follower", "candidate"} {
+		out.gauge("raft_role", "1 for the role that this node has.", oneIf(status.Role == role), prometheus.Labels{"role": role})
+	}
+	out.gauge("raft_has_leader", "1 while this node knows a leader.", oneIf(status.LeaderID != ""), nil)
+	out.gauge("raft_voters", "Members that vote.", float64(status.Voters), nil)
+	out.gauge("raft_term", "The present term, which each election raises.", float64(status.Term), nil)
+	out.gauge("raft_applied_index", "The last log entry applied here.", float64(status.Applied), nil)
+	out.gauge("raft_lag_entries", "Entries that this node is behind the leader; on the leader, its slowest follower.", float64(status.Lag), nil)
+	out.gauge("clock_offset_seconds", "How far this node's wall clock is ahead of the cluster's time.", status.ClockOffset.Seconds(), nil)
+	out.counter("raft_leader_changes_total", "Elected leaders that this node has seen.", status.LeaderChanges, nil)
+	out.counter("raft_snapshots_total", "Snapshots that this node has taken.", status.Snapshots, nil)
+}

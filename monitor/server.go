@@ -1,0 +1,120 @@
+// Package monitor owns the HTTP port: health checks, Prometheus metrics and the
+// dashboard. It reads the other parts when it is asked, and changes nothing.
+package monitor
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"throttled/cluster"
+	"throttled/engine"
+	"throttled/internal/certificate"
+	"throttled/internal/secret"
+	"throttled/resp"
+)
+
+// Options configure a Server.
+type Options struct {
+	// Engine is this node's own, and Runner reaches the leader's.
+	Engine  *engine.Engine
+	Runner  resp.Runner
+	Clients *resp.Server
+	// Node is nil for a server that keeps its state in memory alone.
+	Node    *cluster.Node
+	Timings *Timings
+	// Stopping is closed when the process begins to shut down.
+	Stopping <-chan struct{}
+
+	// Host is the name or address that the listener was asked for.
+	Host string
+	// Each of these is nil if it is not set.
+	Password, AdminPassword *secret.Secret
+	Certificates            *certificate.Store
+
+	MaxClients int
+	Version    string
+	Logger     *slog.Logger
+}
+
+const (
+	// requestTimeout covers a TLS handshake, and then a whole request.
+	requestTimeout  = 5 * time.Second
+	responseTimeout = 20 * time.Second
+	idleTimeout     = 30 * time.Second
+	maxHeaderBytes  = 32 << 10
+	// maxConnections keeps this port from using up the file descriptors that clients need.
+	maxConnections = 1024
+)
+
+// Server serves HTTP on one listener.
+type Server struct {
+	options Options
+	http    *http.Server
+}
+
+// Serve answers requests on listener until Close.
+func Serve(listener net.Listener, options Options) *Server {
+	s := &Server{options: options}
+	s.http = &http.Server{
+		Handler:     s.routes(),
+		ReadTimeout: requestTimeout, WriteTimeout: responseTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		// Anyone who can connect can cause these, so they must not fill the log.
+		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
+	}
+	listener = netutil.LimitListener(listener, maxConnections)
+	if options.Certificates != nil {
+		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: s.handshakeConfig})
+	}
+	go func() {
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			options.Logger.Error("the HTTP port has stopped", "error", err)
+		}
+	}()
+	return s
+}
+
+// Close ends every connection at once.
+func (s *Server) Close() { _ = s.http.Close() }
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", s.readiness)
+	mux.Handle("GET /metrics", s.certified(s.metrics()))
+	return withSafeHeaders(mux)
+}
+
+func (s *Server) readiness(w http.ResponseWriter, _ *http.Request) {
+	if reason := s.whyNotReady(); reason != "" {
+		http.Error(w, "not ready: "+reason, http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ready")
+}
+
+// whyNotReady is empty if the node is ready.
+func (s *Server) whyNotReady() string {
+	select {
+	case <-s.options.Stopping:
+		return "stopping"
+	default:
+	}
+	if s.options.Node == nil {
+		return ""
+	}
+	switch status := s.options.Node.Status(); {
+	case status.Ready:
+		return ""
+	case status.LeaderID == "":
+		return "no leader is known"
+	default:
+		return "not a caught-up voter"
+	}
+}

@@ -1,0 +1,28 @@
+package monitor
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Timings are the only metrics that are written as calls pass, once for a batch. It is safe for concurrent use.
+type Timings struct{ batch, commit prometheus.Histogram }
+
+// NewTimings returns empty histograms.
+func NewTimings() *Timings {
+	buckets := []float64{10e-6, 25e-6, 50e-6, 100e-6, 250e-6, 500e-6, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5}
+	histogram := func(name, help string) prometheus.Histogram {
+		return prometheus.NewHistogram(prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets})
+	}
+	return &Timings{
+		batch:  histogram("batch_duration_seconds", "Time to decide the calls of one read from a client, with forwarding and commit."),
+		commit: histogram("raft_commit_duration_seconds", "Time for the leader to commit one log entry."),
+	}
+}
+
+// ObserveBatch records how long a batch of calls took.
+func (t *Timings) ObserveBatch(took time.Duration) { t.batch.Observe(took.Seconds()) }
+
+// ObserveCommit records how long a log entry took.
+func (t *Timings) ObserveCommit(took time.Duration) { t.commit.Observe(took.Seconds()) }
