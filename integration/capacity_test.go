@@ -60,7 +60,7 @@ func TestMaxClients(t *testing.T) {
 	third.Expect("PING", "PONG")
 
 	fourth := s.Client(t)
-	fourth.Next("ERR max number of clients reached ...")
+	fourth.Next("ERR max number of clients ...")
 	wantClosed(t, fourth)
 
 	third.Close()

@@ -15,7 +15,7 @@ type fault string
 
 const (
 	hangUp   fault = "hang up"
-	stayMute fault = ""
+	stayMute fault = "stay mute" // from then on
 )
 
 // A faultyLink is a proxy that spends each queued fault on one CL.TAKE reply,
@@ -63,7 +63,10 @@ func (l *faultyLink) relay(client net.Conn, serverAddr string) {
 		if bytes.HasPrefix(reply, []byte("*6\r\n:")) {
 			select {
 			case f := <-l.faults:
-				if f == hangUp {
+				if f == stayMute {
+					_, _ = io.Copy(io.Discard, server)
+				}
+				if f == hangUp || f == stayMute {
 					return
 				}
 				reply = []byte(f)

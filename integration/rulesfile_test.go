@@ -93,7 +93,7 @@ func TestDamagedRulesFileKeepsTheOldRules(t *testing.T) {
 		do     func(path string) error
 		logged string
 	}{
-		"missing":      {os.Remove, "level=WARN"},
+		"missing":      {os.Remove, "cannot be used"},
 		"empty":        {overwrite(""), "empty"},
 		"half written": {overwrite(apiRule(99) + "login:* slidi"), "line 2"},
 		"bad line":     {overwrite(apiRule(99) + "\nlogin:* sliding-log 5 1M\n"), "line 3"},

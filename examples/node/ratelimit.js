@@ -47,7 +47,7 @@ export function rateLimit(url, onOutage) {
   const redis = new Redis(url, {
     commandTimeout: TIMEOUT_MS,
     connectTimeout: TIMEOUT_MS,
-    socketTimeout: TIMEOUT_MS, // replaces a connection that has gone silent
+    socketTimeout: 0.9 * TIMEOUT_MS, // drops a silent connection before the next attempt can use it
     maxRetriesPerRequest: 0, // take does the retrying
     retryStrategy: () => 100,
   });
