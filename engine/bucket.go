@@ -90,7 +90,7 @@ func (bucket) charge(s *state, cost int64) (int64, *Error) {
 func (bucket) refund(s *state, n, _ int64) {
 	// What a leaky bucket let in has a place in time, which later calls count on.
 	if s.limit.algorithm != LeakyBucket {
-		_ = s.setDebt(s.debt.Sub(wide.Mul(n, s.limit.period))) // a smaller debt is within bounds
+		_ = s.setDebt(s.debt.Sub(wide.Mul(n, s.gauge().weight))) // a smaller debt is within bounds
 	}
 }
 
