@@ -117,6 +117,14 @@ func (r *run) longestWait() (wait int64) {
 	for i := range r.claims {
 		wait = max(wait, r.claims[i].wait)
 	}
+	// A bucket with WARMUP may have cooled again by the time that the others are ready.
+	for i := 0; i < len(r.claims) && wait != Never; i++ {
+		if c := &r.claims[i]; c.wait < wait && c.key != nil && c.limit.warmup != 0 && c.cost > 0 {
+			if then := c.waitWhileWarming(c.cost, wait, 0); then-wait >= millisecond {
+				c.wait, wait, i = then, then, -1
+			}
+		}
+	}
 	return wait
 }
 
