@@ -1,5 +1,7 @@
 package engine
 
+import "crypto/sha256"
+
 // lease is the caller's hold on a concurrency limit. It is stored as a piece
 // that expires with it, while the limit's timeline has its units at that moment.
 type lease struct {
@@ -16,7 +18,17 @@ const (
 )
 
 func (s *staging) leaseName(key []byte, variant byte, name []byte) []byte {
-	return s.subName(leasePiece, key, variant, name)
+	return s.subName(leasePiece, s.lessee(key), variant, name)
+}
+
+// lessee returns what stands for a key in the names of its leases. A token lists
+// up to 32 such names in one record, so a long key ends in its digest instead.
+func (s *staging) lessee(key []byte) []byte {
+	if len(key) <= MaxName {
+		return key
+	}
+	digest := sha256.Sum256(key)
+	return s.keep(append(append(s.draft(), key[:MaxName]...), digest[:]...))
 }
 
 func (l *lease) decode(value []byte, expires int64) {
@@ -128,9 +140,9 @@ func (r *run) changeLeases(c *Call, shadow bool) (live bool, err *Error) {
 // leasesOf visits the live leases of a key until visit returns false. It
 // reads the whole shard that they are in, so it is not for the hot path.
 func (r *run) leasesOf(clause *Clause, visit func(variant byte, name []byte, l lease) bool) {
-	prefix := r.name(leasePiece, clause.Key)
+	prefix := r.name(leasePiece, r.lessee(clause.Key))
 	r.dependOnEverything()
-	s := r.engine.leaseShard(clause.hash)
+	s := r.engine.locatePiece(prefix).shard
 	s.Lock()
 	defer s.Unlock()
 	for record := range s.table.All {

@@ -4,7 +4,7 @@ package engine
 // kind. These values are stored.
 const (
 	nodePiece   = 'n' // a node of a timeline's tree: its id
-	leasePiece  = 'l' // a lease: its key, its limit's variant, its name
+	leasePiece  = 'l' // a lease: its key (see lessee), its limit's variant, its name
 	tokenPiece  = 't' // the reply for an ID: its key, its operation, the token
 	rosterPiece = 'r' // what tells a key's tokens from those of before a DEL: the key
 	shadowPiece = 's' // the states that shadow rules keep for a key: the key
