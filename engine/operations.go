@@ -9,7 +9,8 @@ const (
 	Writes Trait = 1 << iota
 	// Strict marks a change that is never acknowledged before it is durable.
 	Strict
-	// Heavy marks an operation whose cost or reply grows with the data.
+	// Heavy marks an operation whose cost or reply grows with the data. Outside a
+	// group it must be the last of its batch, or it may see what later calls do.
 	Heavy
 	// exclusive marks a change to something that every call reads.
 	exclusive
