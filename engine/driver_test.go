@@ -32,28 +32,33 @@ var start = time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano()
 type node struct {
 	t testing.TB
 	*engine.Engine
-	options engine.Options
 	// journal, if there is one, records the calls, and receipt is that of the latest batch.
 	journal *engine.Journal
 	receipt engine.Receipt
 	now     int64
+	running bool
 }
 
 func newNode(t testing.TB) *node { return newNodeWith(t, engine.Options{}) }
 
 func newNodeWith(t testing.TB, options engine.Options) *node {
-	n := &node{t: t, Engine: engine.New(options), options: options, now: start}
-	t.Cleanup(func() { n.Close() })
+	n := &node{t: t, Engine: engine.New(options), now: start}
+	t.Cleanup(func() {
+		if !n.running { // a call that panicked still holds its shard, and Close would hang
+			n.Close()
+		}
+	})
 	return n
 }
 
 func (n *node) run(b *engine.Batch) {
-	if n.journal == nil {
+	ran := true
+	if n.running = true; n.journal == nil {
 		n.Run(b, n.now)
-		return
+	} else {
+		n.receipt, ran = n.journal.Run(b, n.now)
 	}
-	var ran bool
-	if n.receipt, ran = n.journal.Run(b, n.now); !ran {
+	if n.running = false; !ran {
 		n.t.Fatal("the journal refused a batch")
 	}
 }

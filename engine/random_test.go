@@ -18,7 +18,7 @@ var moreSeeds = flag.Int("seeds", 1, "run this many times as many random timelin
 func eachSeed(t *testing.T, seeds int, test func(*testing.T, dice)) {
 	t.Helper()
 	for seed := range uint64(seeds * *moreSeeds) {
-		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, dice{rand.New(rand.NewPCG(seed, 0))}) }) {
+		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, seeded(seed)) }) {
 			return
 		}
 	}
@@ -112,6 +112,8 @@ func (r request) String() string {
 }
 
 type dice struct{ *rand.Rand }
+
+func seeded(seed uint64) dice { return dice{rand.New(rand.NewPCG(seed, 0))} }
 
 func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
 

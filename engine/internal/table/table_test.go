@@ -1,0 +1,130 @@
+package table
+
+import (
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+type entry struct {
+	value   string
+	expires int64
+}
+
+// twins is a table, and a map that gets the same changes.
+type twins struct {
+	t *testing.T
+	Table
+	want map[string]entry
+}
+
+func newTwins(t *testing.T) *twins {
+	w := &twins{t: t, Table: New(&Group{Seed: maphash.MakeSeed()}, 8), want: map[string]entry{}}
+	t.Cleanup(w.Clear)
+	return w
+}
+
+func (w *twins) find(name string) Cursor {
+	hash := w.group.Hash([]byte(name))
+	w.PrefetchSlot(hash)
+	w.PrefetchRecord(hash)
+	c := w.Find([]byte(name), hash)
+	if want, ok := w.want[name]; ok != (c.Record != nil) || ok && want != (entry{string(c.Value()), c.Expires()}) {
+		w.t.Fatalf("%q is %q, not %+v", name, c.Record, want)
+	}
+	return c
+}
+
+// put writes through a cursor that may be out of date.
+func (w *twins) put(c Cursor, name string, e entry) {
+	hash := w.group.Hash([]byte(name))
+	w.Refresh(&c, []byte(name), hash)
+	before, growth := w.group.Bytes.Load(), c.Growth([]byte(name), []byte(e.value))
+	w.Put(&c, []byte(name), hash, []byte(e.value), e.expires)
+	if grown := w.group.Bytes.Load() - before; grown > growth {
+		w.t.Fatalf("%d bytes were charged, and %d foretold", grown, growth)
+	}
+	if w.want[name] = e; e.expires == 0 {
+		delete(w.want, name)
+	}
+	w.find(name)
+}
+
+func (w *twins) checkAll(scanCount int) {
+	listed, scanned := map[string]entry{}, map[string]entry{}
+	var bytes int64
+	visits := 0
+	for r := range w.All {
+		listed[string(r.Name())] = entry{string(r.Value()), r.Expires()}
+		bytes += int64(len(r) + indexShare)
+	}
+	for at := uint64(0); at < ScanEnd; {
+		at = w.Scan(at, scanCount, func(r Record) {
+			scanned[string(r.Name())] = entry{string(r.Value()), r.Expires()}
+			visits++
+		})
+	}
+	if !maps.Equal(listed, w.want) || !maps.Equal(scanned, w.want) || visits != len(w.want) || w.Len() != len(w.want) {
+		w.t.Fatalf("of %d records, %d are listed, %d scanned and %d counted", len(w.want), len(listed), visits, w.Len())
+	}
+	if charged := w.group.Bytes.Load(); charged != bytes {
+		w.t.Fatalf("%d bytes are charged for %d", charged, bytes)
+	}
+}
+
+func TestTableAgreesWithAMap(t *testing.T) {
+	for seed := range uint64(12) {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			w, random := newTwins(t), rand.New(rand.NewPCG(seed, 0))
+			name := func() string { return fmt.Sprint(random.IntN(2 << seed))[1:] + strings.Repeat("k", random.IntN(9)) }
+			now := int64(1)
+			change := func() entry {
+				length := random.IntN([]int{2, 20, 20, 600}[random.IntN(4)])
+				if random.IntN(500) == 0 {
+					length = MaxRecord - 20
+				}
+				return entry{strings.Repeat(string(rune('a'+random.IntN(26))), length), min(1, random.Int64N(4)) * (now + random.Int64N(4000))}
+			}
+			for ; now < 10_000; now++ {
+				first, second := name(), name()
+				early := w.find(first)
+				w.put(w.find(second), second, change())
+				w.put(early, first, change())
+				switch random.IntN(400) {
+				case 0, 1:
+					until := now + random.Int64N(2)*random.Int64N(4000)
+					w.Sweep(until, func(r Record) bool { return len(r.Value()) == 7 })
+					maps.DeleteFunc(w.want, func(_ string, e entry) bool { return e.expires <= until && len(e.value) != 7 })
+					w.checkAll(1 + random.IntN(50))
+				case 2:
+					detached, kept := w.Detach(), w.want
+					w.want = map[string]entry{}
+					w.put(early, first, change())
+					w.checkAll(1)
+					w.Attach(detached)
+					w.want = kept
+					w.checkAll(10)
+				}
+			}
+		})
+	}
+}
+
+func TestSweepGivesTheMappingBack(t *testing.T) {
+	w := newTwins(t)
+	for i := range 10_000 {
+		name := fmt.Sprint(i)
+		w.put(w.find(name), name, entry{"value", 2 - min(1, int64(i%100))})
+	}
+	full := len(w.mapping)
+	never := func(Record) bool { return false }
+	if w.Sweep(1, never); w.Len() != 100 || len(w.mapping) > full/20 {
+		t.Fatalf("%d records keep %d of %d bytes", w.Len(), len(w.mapping), full)
+	}
+	if w.Sweep(2, never); w.mapping != nil || w.group.Bytes.Load() != 0 {
+		t.Fatalf("an empty table keeps %d bytes", len(w.mapping))
+	}
+}

@@ -1,0 +1,131 @@
+package engine_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"throttled/engine"
+)
+
+func (n *node) fill(prefix string, from, to int, period string) {
+	for i := from; i < to; i++ {
+		n.expect("0 ...", "TAKE %s%d fixed-window 1 %s", prefix, i, period)
+	}
+}
+
+// scan follows a cursor to the end, and runs between after each step.
+func (n *node) scan(cursor int64, glob string, count int, between func()) map[string]int {
+	seen := map[string]int{}
+	for {
+		c := n.call("SCAN %d %s %d", cursor, glob, count)
+		for _, key := range c.Items {
+			seen[key]++
+		}
+		if cursor = c.Number; cursor < 0 || cursor >= 1<<53 || c.Err != nil {
+			n.t.Fatalf("SCAN gave the cursor %d, and the error %v", cursor, c.Err)
+		} else if cursor == 0 {
+			return seen
+		}
+		between()
+	}
+}
+
+func TestScanFindsEachKeyOnceWhileTheTableGrowsAndShrinks(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	const kept = 3000
+	n.fill("kept:", 0, kept, "1h")
+	n.fill("kept:expired:", 0, 100, "1ms")
+	n.now += ms
+	added := 0
+	seen := n.scan(0, "kept:*", 200, func() {
+		switch added += 1000; {
+		case added <= 40_000:
+			n.fill("other:", added-1000, added, "1s")
+		case added == 50_000:
+			n.now += second
+			n.sweep()
+		}
+	})
+	for i := range kept {
+		if key := fmt.Sprint("kept:", i); seen[key] != 1 {
+			t.Fatalf("%s was seen %d times", key, seen[key])
+		}
+	}
+	if stats := n.Stats(); len(seen) != kept || stats.Keys != kept {
+		t.Fatalf("%d keys were seen, and %d are left", len(seen), stats.Keys)
+	}
+}
+
+func TestScanMissesNothingAcrossAFailover(t *testing.T) {
+	t.Parallel()
+	old := newNode(t)
+	old.fill("k", 0, 500, "1h")
+	cursor := old.call("SCAN 0 * 250").Number
+	for {
+		// One engine in 4096 draws the same salt, and cannot tell the cursor from its own.
+		n := newNode(t)
+		if n.apply(old.dump()); n.call("SCAN 0 * 1").Number>>40 != cursor>>40 {
+			expectBetween(t, "the keys seen", int64(len(n.scan(cursor, "*", 50, func() {}))), 500, 500)
+			return
+		}
+	}
+}
+
+func TestListingPastItsBoundIsAnError(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	var b engine.Batch
+	for i := range 100 {
+		n.expect("0 ...", "TAKE %s%d fixed-window 1 1h", strings.Repeat("k", 16_000), i)
+	}
+	for range 50 {
+		b.Add(engine.OpKeys).Text = []byte("*")
+	}
+	if n.run(&b); len(b.Calls[0].Items) != 100 || !matches(render(&b.Calls[49]), "ERR ...64 MiB...") {
+		t.Fatalf("the first listing has %d keys, and the last the error %v", len(b.Calls[0].Items), b.Calls[49].Err)
+	}
+}
+
+func TestTopCountsTheLastMinute(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	n.granted(10, "TAKE a fixed-window 3 1h")
+	n.granted(5, "TAKE b fixed-window 9 1h")
+	n.granted(2, "TAKE b fixed-window 9 1h AND a fixed-window 3 1h")
+	n.granted(9, "PEEK c fixed-window 9 1h")
+	n.now += 30 * second
+	n.granted(1, "THROTTLE d 1 1 1")
+	n.expect("a=12 | b=5 | d=1", `TOP "" 10`)
+	n.expect("b=5 | a=3", "TOP allowed 2")
+	n.expect("a=9", "TOP denied 10")
+	n.now += 30 * second
+	n.expect("d=1", `TOP "" 10`)
+	n.granted(1, "TAKE a fixed-window 3 1h")
+	n.expect("a=1", "TOP denied 10")
+}
+
+func TestTopFindsBusyKeysInAFlood(t *testing.T) {
+	t.Parallel()
+	n, d := newNode(t), seeded(0)
+	b := batchOf(strings.Split(strings.Repeat(";TAKE k fixed-window 1 1ms", 100)[1:], ";")...)
+	for range 2000 {
+		for i := range b.Calls {
+			key := []string{"first", "first", "first", "second"}[i%4]
+			if i >= 20 {
+				key = fmt.Sprint(d.Int64())
+			}
+			b.Calls[i].Clauses[0].Key = []byte(key)
+		}
+		n.now += 2 * ms
+		n.run(b)
+	}
+	top := n.call(`TOP "" 2`).Items
+	if len(top) != 4 || top[0] != "first" || top[2] != "second" {
+		t.Fatalf("the busiest keys are %q", top)
+	}
+	// Sampling is random, and these bounds are over six of its standard deviations away.
+	expectBetween(t, "the estimate of 30,000 calls", number([]byte(top[1])), 24_000, 36_000)
+	expectBetween(t, "the estimate of 10,000 calls", number([]byte(top[3])), 6500, 13_500)
+}

@@ -1,0 +1,216 @@
+package engine_test
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"throttled/engine"
+)
+
+func TestGoverningRuleAgreesWithASearchOfAll(t *testing.T) {
+	t.Parallel()
+	eachSeed(t, 20, func(t *testing.T, d dice) {
+		type rule struct {
+			pattern   string
+			temporary bool
+		}
+		n, ends := newNode(t), map[rule]int64{}
+		word := func() string { return strconv.FormatInt(1+d.Int64N(15), 2) }
+		for range 300 {
+			n.now += d.Int64N(2) * second
+			r := rule{pick(d, word(), word()+"*", word()+"*", "*"), d.oneIn(2)}
+			switch {
+			case d.oneIn(3):
+				n.decide("UNSET %s %s", r.pattern, map[bool]string{true: "TEMPORARY"}[r.temporary])
+				delete(ends, r)
+			case r.temporary:
+				n.expect("OK", "SET %s BLOCK FOR 9s", r.pattern)
+				ends[r] = n.now + 9*second
+			default:
+				n.expect("OK", "SET %s UNLIMITED", r.pattern)
+				ends[r] = engine.Never
+			}
+			if d.oneIn(10) {
+				n.sweep()
+			}
+			key, want, best := word(), "none", 0
+			for r, end := range ends {
+				prefix, isPrefix := strings.CutSuffix(r.pattern, "*")
+				rank, text := 2*len(r.pattern), r.pattern+" UNLIMITED"
+				if !isPrefix {
+					rank = 100
+				}
+				if r.temporary {
+					rank, text = rank+1, r.pattern+" BLOCK UNTIL ..."
+				}
+				if end > n.now && rank > best && (key == r.pattern || isPrefix && strings.HasPrefix(key, prefix)) {
+					want, best = text, rank
+				}
+			}
+			n.expect(want, "GET %s", key)
+		}
+	})
+}
+
+func (n *node) expectCounts(pattern string, layer engine.Layer, want engine.Counts) {
+	n.t.Helper()
+	rules := n.Rules()
+	rule := rules[slices.IndexFunc(rules, func(r *engine.Rule) bool { return r.Pattern == pattern && r.Layer == layer })]
+	if got := rule.Counts(); got != want {
+		n.t.Fatalf("%s counts %v, not %v", rule, got, want)
+	}
+}
+
+func TestShadowSeesGrantsAndCountsItsDenials(t *testing.T) {
+	inEveryAlgorithm(t, func(n *node, algorithm string) {
+		n.expect("OK", "SET k fixed-window 5 1h")
+		n.expect("OK", "SET * %s 1 1h SHADOW", algorithm)
+		for i := range 8 {
+			n.decide("TAKE k LEASE %d ID %d", i, i)
+		}
+		n.expect("0 ...", "TAKE k LEASE 0 ID 0")
+		n.decide("PEEK k")
+		n.expectCounts("k", engine.Standing, engine.Counts{engine.Allowed: 5, engine.Denied: 3})
+		n.expectCounts("*", engine.Shadow, engine.Counts{engine.Allowed: 1, engine.DeniedInShadow: 4})
+		if got := n.Counts()[algorithm][engine.DeniedInShadow]; got != 4 {
+			n.t.Fatalf("the engine counts %d denials in shadow", got)
+		}
+		n.expect("1", "DEL k")
+		n.expect("0 ...", "TAKE k token-bucket 1 1s LEASE 9")
+		n.expectCounts("*", engine.Shadow, engine.Counts{engine.Allowed: 2, engine.DeniedInShadow: 4})
+	})
+}
+
+func TestShadowFollowsRefundsReleasesAndPlans(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	n.expect("OK", "SET plan sliding-log 5 1h AND concurrency 5 1m SHADOW")
+	for _, line := range []string{
+		"TAKE k RULE plan COST 5 LEASE a", "ADJUST k RULE plan BY -5", "RELEASE k a",
+		"TAKE k RULE plan COST 5 LEASE b", "TAKE j RULE plan COST 5 LEASE b", "TAKE k RULE plan LEASE c",
+	} {
+		n.decide("%s", line)
+	}
+	n.expectCounts("plan", engine.Shadow, engine.Counts{engine.Allowed: 3, engine.DeniedInShadow: 1})
+}
+
+func TestShadowsChangeNoAnswer(t *testing.T) {
+	t.Parallel()
+	eachSeed(t, 10, func(t *testing.T, d dice) {
+		with, without, w := newNode(t), newNode(t), newWorkload(d)
+		with.expect("OK", "SET * UNLIMITED")
+		without.expect("OK", "SET * UNLIMITED")
+		for range 400 {
+			with.now += w.pause()
+			without.now = with.now
+			if d.oneIn(10) {
+				with.expect("OK", "SET %s %s SHADOW", w.pattern(), pick(d, w.limits...))
+			}
+			line := w.next()
+			if name, _, _ := strings.Cut(line, " "); !slices.Contains([]string{"LOAD", "LIST", "UNSET", "REPORT"}, name) {
+				with.expect(without.reply("%s", line), "%s", line)
+			}
+		}
+	})
+}
+
+func TestFileOwnsAllButTemporaryRules(t *testing.T) {
+	t.Parallel()
+	n := newNodeWith(t, engine.Options{RulesFromFile: true})
+	n.expect("OK", `FILE "a UNLIMITED"`)
+	for _, line := range []string{"SET b BLOCK", "SET b fixed-window 1 1s SHADOW", "UNSET a", "UNSET a SHADOW", `LOAD ""`} {
+		n.expect("ERR ...--rules...", "%s", line)
+	}
+	n.expect("OK", "SET a BLOCK FOR 1m")
+	n.expect("OK", `FILE "b UNLIMITED"`)
+	n.expect("a BLOCK UNTIL ... | b UNLIMITED", "LIST")
+	n.expect("1", "UNSET a TEMPORARY")
+}
+
+func TestNumberOfRulesIsBounded(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	var text []byte
+	for i := range engine.MaxRules {
+		text = fmt.Appendf(text, "%d BLOCK\n", i)
+	}
+	load := func(text []byte) string {
+		var b engine.Batch
+		b.Add(engine.OpRuleLoad).Text = text
+		n.run(&b)
+		return render(&b.Calls[0])
+	}
+	n.expect("OK", "SET night BLOCK FOR 1s")
+	if got := load(text); !matches(got, "ERR ...100000 rules") {
+		t.Fatalf("one rule too many: %s", got)
+	}
+	n.expect("night ...", "LIST")
+	n.now += second
+	if n.sweep(); load(text) != "OK" {
+		t.Fatal("the most rules were refused")
+	}
+	n.expect("ERR ...100000 rules", "SET more BLOCK")
+	n.expect("OK", "SET 7 UNLIMITED")
+}
+
+// A service that is full at 600 calls a second stands behind a limit of 2000, and reports its load.
+func TestAdaptBringsAServiceIntoItsBandAndRecovers(t *testing.T) {
+	t.Parallel()
+	// A sliding window under overload admits in bursts, which a report each second cannot follow.
+	eachOf(t, []string{"token-bucket", "leaky-bucket", "fixed-window", "sliding-log", "sliding-counter"}, func(t *testing.T, algorithm string) {
+		const low, high, full = 60, 85, 2000
+		n := newNode(t)
+		n.expect("OK", "SET service %s %d 1s ADAPT %d %d", algorithm, full, low, high)
+		// runSecond offers 2500 units, and returns how many got through and the load that they made.
+		runSecond := func(capacity int64) (admitted, load int64) {
+			admitted = 10 * n.offer("TAKE service COST 10 RESERVE 20ms", 4*ms, second)
+			load = min(100, 100*admitted/capacity)
+			n.expect("OK", "REPORT service %d", load)
+			return admitted, load
+		}
+		if _, load := runSecond(600); load <= high {
+			t.Fatalf("the service starts at a load of %d", load)
+		}
+		for elapsed := 1; elapsed < 40; elapsed++ {
+			if _, load := runSecond(600); elapsed >= 25 {
+				expectBetween(t, fmt.Sprint("the load in second ", elapsed), load, low, high)
+			}
+		}
+		var admitted int64
+		for elapsed := range 25 {
+			if got, _ := runSecond(10_000); elapsed >= 15 {
+				admitted += got
+			}
+		}
+		expectBetween(t, "the rate with room to spare", admitted/10, full*9/10, full*101/100)
+		n.expect("... | scale=1...", "INSPECT service")
+	})
+}
+
+func TestAdaptStopsAtATenthAndAtOne(t *testing.T) {
+	t.Parallel()
+	for count, want := range map[int64]int64{0: 0, 1: 1, 5: 1, 15: 2, 1000: 100, engine.MaxCount: engine.MaxCount / 10} {
+		n := newNode(t)
+		n.expect("OK", "SET k token-bucket %d 1s ADAPT 10 20", count)
+		for range 30 {
+			n.now += second
+			n.expect("OK", "REPORT k 100")
+		}
+		expectBetween(t, fmt.Sprint("the least of ", count), n.decide("PEEK k").Limit, want, want)
+		// From there, silence brings it all the way back, and the record of the scale goes only then.
+		last := want
+		for range 50 {
+			n.now += second
+			n.sweep()
+			limit := n.decide("PEEK k").Limit
+			expectBetween(t, "a step back up", limit, last, last+last/5+2)
+			last = limit
+		}
+		if last != count || n.Memory() != 0 {
+			t.Fatalf("a count of %d came back to %d, with %d bytes in use", count, last, n.Memory())
+		}
+	}
+}
