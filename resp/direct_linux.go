@@ -4,6 +4,8 @@ import (
 	"net"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // directIO makes system calls on a socket that cannot block, and so spares
@@ -34,4 +36,13 @@ func (d *directIO) tryWrite(p []byte) int {
 	_ = d.raw.Write(d.write)
 	d.data = nil
 	return d.done
+}
+
+// awaitHangUp reads nothing. It returns true once the client has closed its
+// end, or false at the read deadline.
+func (d *directIO) awaitHangUp() bool {
+	return d.raw.Read(func(fd uintptr) bool {
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+		return ready > 0
+	}) == nil
 }

@@ -9,3 +9,4 @@ type directIO struct{}
 
 func (*directIO) open(*net.TCPConn)   {}
 func (*directIO) tryWrite([]byte) int { return 0 }
+func (*directIO) awaitHangUp() bool   { return false }

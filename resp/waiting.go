@@ -47,7 +47,7 @@ func (c *conn) hold(call *engine.Call) {
 	}
 }
 
-// watch reads ahead, which is the only way to learn that the client has left.
+// watch reads ahead, which is the only portable way to learn that the client has left.
 func (c *conn) watch() (gone <-chan struct{}, stop func()) {
 	left, stopped := make(chan struct{}), make(chan struct{})
 	c.timed = false
@@ -57,7 +57,7 @@ func (c *conn) watch() (gone <-chan struct{}, stop func()) {
 		for len(c.frames.buffer)-c.frames.start < maxReadAhead {
 			room := c.frames.room(true)
 			if room == nil {
-				return
+				break
 			}
 			n, err := c.stream.Read(room)
 			if c.frames.filled(n); err != nil {
@@ -67,6 +67,9 @@ func (c *conn) watch() (gone <-chan struct{}, stop func()) {
 				return
 			}
 		}
+		if c.socket.direct.awaitHangUp() {
+			close(left)
+		}
 	}()
 	return left, func() {
 		_ = c.socket.SetReadDeadline(time.Unix(1, 0))
@@ -75,8 +78,8 @@ func (c *conn) watch() (gone <-chan struct{}, stop func()) {
 	}
 }
 
-// maxReadAhead keeps a waiter within its free share of memory. One that has
-// sent more is found to have left only when its wait ends.
+// maxReadAhead keeps a waiter within its free share of memory. Outside Linux, one
+// that has sent more is found to have left only when its wait ends.
 const maxReadAhead = freeShare / 2
 
 // waitingRoom tries again the WAIT calls that could not be booked. Those that
