@@ -93,10 +93,11 @@ func TestDamagedRulesFileKeepsTheOldRules(t *testing.T) {
 		do     func(path string) error
 		logged string
 	}{
-		"missing":      {os.Remove, "cannot be used"},
-		"empty":        {overwrite(""), "empty"},
-		"half written": {overwrite(apiRule(99) + "login:* slidi"), "line 2"},
-		"bad line":     {overwrite(apiRule(99) + "\nlogin:* sliding-log 5 1M\n"), "line 3"},
+		"missing":                   {os.Remove, "cannot be used"},
+		"empty":                     {overwrite(""), "empty"},
+		"half written":              {overwrite(apiRule(99) + "login:* slidi"), "line 2"},
+		"cut where it still parses": {overwrite(apiRule(10) + "login:* sliding-log 5 1"), "cannot be used"},
+		"bad line":                  {overwrite(apiRule(99) + "\nlogin:* sliding-log 5 1M\n"), "line 3"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

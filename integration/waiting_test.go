@@ -2,6 +2,8 @@ package integration
 
 import (
 	"fmt"
+	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -90,12 +92,17 @@ func TestWaiterThatLeaves(t *testing.T) {
 func TestThousandsOfWaiters(t *testing.T) {
 	t.Parallel()
 	const waiters = 5000
-	for name, clause := range map[string]string{
-		"bucket": "k token-bucket 1 1s BURST 3600 LEASE %d COST %d",
-		"log":    "k sliding-log 3600 1h LEASE %d COST %d",
-		"lease":  "k concurrency 3600 1h LEASE %d COST %d",
+	for name, kind := range map[string]struct {
+		limit string
+		cores float64
+	}{
+		"bucket": {"token-bucket 1 1s BURST 3600", 0.05},
+		"log":    {"sliding-log 3600 1h", 0.05},
+		// A lease can be released at any moment, so its waiters are tried every 50 ms.
+		"lease": {"concurrency 3600 1h", 0.3},
 	} {
 		t.Run(name, func(t *testing.T) {
+			clause := "k " + kind.limit + " LEASE %d COST %d"
 			s := harness.InMemory(t)
 			c := s.Client(t)
 			c.Expect("CL.TAKE "+fmt.Sprintf(clause, -1, 3600), "0 ...")
@@ -113,7 +120,7 @@ func TestThousandsOfWaiters(t *testing.T) {
 				}
 			}
 			waitForInfo(t, c, "blocked_clients", waiters)
-			wantIdle(t, s)
+			wantIdle(t, s, kind.cores)
 
 			for _, waiter := range clients {
 				waiter.Close()
@@ -129,8 +136,8 @@ func TestThousandsOfWaiters(t *testing.T) {
 	}
 }
 
-// wantIdle waits for half a second in which the server uses under a tenth of a core.
-func wantIdle(t *testing.T, s *harness.Server) {
+// wantIdle waits for half a second in which the server uses at most that share of a core.
+func wantIdle(t *testing.T, s *harness.Server, cores float64) {
 	t.Helper()
 	const span = 500 * time.Millisecond
 	harness.Check(t, harness.Poll(10*span, func() error {
@@ -139,9 +146,33 @@ func wantIdle(t *testing.T, s *harness.Server) {
 			return nil
 		}
 		time.Sleep(span)
-		if after, _ := usageOf(t, s); after.cpu-before.cpu >= span/10 {
+		if after, _ := usageOf(t, s); (after.cpu - before.cpu).Seconds() > cores*span.Seconds() {
 			return fmt.Errorf("the server used %v of CPU in %v", after.cpu-before.cpu, span)
 		}
 		return nil
 	}))
+}
+
+func TestWaiterThatLeavesALongPipelineBehind(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux reports a hang-up behind unread input")
+	}
+	t.Parallel()
+	s := harness.InMemory(t)
+	c, waiter := s.Client(t), s.Client(t)
+	c.Expect("CL.TAKE k concurrency 1 1h LEASE first", "0 ...")
+	pipeline := "CL.TAKE k concurrency 1 1h LEASE next WAIT 2h\r\n" + strings.Repeat("PING\r\n", 8000)
+
+	send(t, waiter, pipeline)
+	waitForInfo(t, c, "blocked_clients", 1)
+	c.Expect("CL.RELEASE k first", "1")
+	waiter.Next("0 ...")
+	for range 8000 {
+		waiter.Next("PONG")
+	}
+
+	send(t, waiter, strings.Replace(pipeline, "next", "gone", 1))
+	waitForInfo(t, c, "blocked_clients", 1)
+	waiter.Close()
+	waitForInfo(t, c, "blocked_clients", 0)
 }
