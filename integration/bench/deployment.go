@@ -77,11 +77,10 @@ func (b *bench) deploy(s setup, use func(*deployment) error) error {
 	if err != nil {
 		return err
 	}
-	if err = use(d); err != nil {
-		for _, node := range d.Nodes {
-			if log := node.Log(); node.Exited() {
-				err = fmt.Errorf("%w\nthe server on %s has exited:\n%s", err, node.Addr, log[max(0, len(log)-4000):])
-			}
+	err = use(d)
+	for _, node := range d.Nodes {
+		if log := node.Log(); node.Exited() {
+			err = errors.Join(err, fmt.Errorf("the server on %s has exited:\n%s", node.Addr, log[max(0, len(log)-4000):]))
 		}
 	}
 	return err
@@ -167,7 +166,9 @@ func (d *deployment) startRedis(program string, config harness.Config) error {
 func (d *deployment) usage() (usage, error) {
 	var pids []int
 	for _, node := range d.Nodes {
-		pids = append(pids, node.Pid())
+		if node.Running() {
+			pids = append(pids, node.Pid())
+		}
 	}
 	return usageOf(pids...)
 }
