@@ -1,0 +1,75 @@
+// Command plot owns the figures of docs/algorithms.md. It puts the same traffic
+// to each algorithm of the real engine, draws what each admits, and prints how
+// much memory a key takes. Run it from the top of the repository:
+//
+//	go run ./docs/plot
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"log"
+	"os"
+	"time"
+
+	"throttled/engine"
+)
+
+func main() {
+	picture, err := draw()
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := os.WriteFile("docs/algorithms.svg", picture, 0o644); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(memoryTable())
+}
+
+// origin is on the edge of every window and slice.
+var origin = time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// key is one key, under one limit, in an engine of its own.
+type key struct {
+	*engine.Engine
+	batch engine.Batch
+	calls int
+}
+
+func newKey(limit string, reserve time.Duration) *key {
+	k := &key{Engine: engine.New(engine.Options{})}
+	call := k.batch.Add(engine.OpTake)
+	call.Patience, call.Within = engine.Reserve, int64(reserve)
+	clause := k.batch.AddClause(call, []byte("user:000000000042"))
+	clause.Cost, clause.Limit = 1, k.batch.NewLimit()
+	if err := clause.Limit.Parse(bytes.Fields([]byte(limit))); err != nil {
+		panic(err)
+	}
+	return k
+}
+
+// take makes a call, under a new lease name, and returns when it may go.
+func (k *key) take(at time.Duration) (goes time.Duration, granted bool) {
+	call := &k.batch.Calls[0]
+	k.calls++
+	call.Clauses[0].Lease = fmt.Appendf(nil, "%08d", k.calls)
+	if k.Run(&k.batch, origin.Add(at).UnixNano()); call.Err != nil {
+		panic(call.Err)
+	}
+	return at + time.Duration(call.Wait), !call.Limited
+}
+
+func memoryTable() string {
+	table := "| algorithm | bytes after one call | after 1,000 |\n|---|--:|--:|\n"
+	for a := engine.TokenBucket; a <= engine.Concurrency; a++ {
+		k := newKey(a.String()+" 1000 1m", 0)
+		k.take(0)
+		first := k.Memory()
+		for i := range time.Duration(999) {
+			k.take((i + 1) * time.Minute / 1000)
+		}
+		table += fmt.Sprintf("| `%s` | %d | %d |\n", a, first, k.Memory())
+		k.Close()
+	}
+	return table
+}
