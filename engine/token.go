@@ -19,7 +19,9 @@ type token struct {
 
 const pinnedToken = 1
 
-func isPinnedToken(name, value []byte) bool { return name[0] == tokenPiece && value[0] == pinnedToken }
+func isPinnedToken(name, value []byte) bool {
+	return name[0] == tokenPiece && len(value) > 0 && value[0] == pinnedToken
+}
 
 func (t *token) appendTo(dst []byte) []byte {
 	dst = append(dst, byte(min(len(t.leases), pinnedToken)))
