@@ -15,6 +15,7 @@ type Config struct {
 	Tags []string // build tags
 	Wrap []string // a command that execs the server, such as taskset -c 0
 
+	Binary   string // runs in place of what Build makes
 	InMemory bool
 	HTTP     bool        // listen on Server.HTTPAddr
 	Password string      // what Dial authenticates with; give the server its own in Args or Env
@@ -79,12 +80,19 @@ func (s *Server) flags() []string {
 	return append(flags, s.Args...)
 }
 
+func (s *Server) binary() (string, error) {
+	if s.Binary != "" {
+		return s.Binary, nil
+	}
+	return Build(s.Tags...)
+}
+
 // Launch starts a process and does not wait for it to serve.
 func (s *Server) Launch() error {
 	if s.Running() {
 		return fmt.Errorf("the server on %s is already running", s.Addr)
 	}
-	binary, err := Build(s.Tags...)
+	binary, err := s.binary()
 	if err != nil {
 		return err
 	}

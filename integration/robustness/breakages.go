@@ -1,0 +1,151 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"throttled/integration/harness"
+	"throttled/integration/robustness/model"
+)
+
+// A breakage is a bug put into the server on purpose. It exists only in a
+// temporary copy of one file, which go build -overlay compiles in its place.
+type breakage struct {
+	name, file string
+	// sound is text that the file has once, and broken what replaces it.
+	sound, broken string
+	// faults matches those that should bring it out.
+	faults  string
+	relaxed bool
+}
+
+var breakages = []breakage{
+	{
+		name: "answer before the commit", file: "cluster/epoch.go", faults: "isolate the leader|crash at commit.cut",
+		sound: "if early ||", broken: "if true || early ||",
+	},
+	{
+		name: "skip the fence", file: "cluster/fsm.go", faults: "append a batch in a later term",
+		sound: "case entry.Epoch != at.Epoch || entry.Sequence != at.Sequence+1:", broken: "case false:",
+	},
+	{
+		name: "keep uncommitted changes after losing leadership", file: "engine/journal.go", faults: "isolate the leader",
+		sound: "e.restoreImages(*step.images)", broken: "",
+	},
+	{
+		name: "forward twice", file: "cluster/forward.go", faults: "reset connections|crash at commit.done",
+		sound: "result == unknown && !b.Has(engine.Writes)", broken: "result == unknown",
+	},
+	{
+		name: "read from a deposed leader", file: "cluster/epoch.go", faults: "pause the leader|hung disk on the leader",
+		sound: "if age >= leaseTime {", broken: "if false {",
+	},
+	{
+		name: "do not sync the log", file: "persistence/directory.go", faults: "power loss on all",
+		sound: "NoFreelistSync: true,", broken: "NoFreelistSync: true, NoSync: true,",
+	},
+	{
+		name: "trust the fastest clock", file: "cluster/peers.go", faults: "clock jumps forward",
+		sound: "offsets[len(offsets)-majority(len(voters))]", broken: "offsets[len(offsets)-1]",
+	},
+	{
+		name: "let relaxed mode run 300 ms ahead", file: "cluster/epoch.go", faults: "isolate the leader", relaxed: true,
+		sound: "now := int64(uptime())", broken: "now := int64(uptime() - 250*time.Millisecond)",
+	},
+	{
+		name: "answer a call with ID early in relaxed mode", file: "cluster/epoch.go", faults: "isolate the leader", relaxed: true,
+		sound: " && !b.Strict()", broken: "",
+	},
+}
+
+func (b breakage) source() (string, error) {
+	text, err := os.ReadFile(filepath.Join(harness.Root(), b.file))
+	if n := strings.Count(string(text), b.sound); err == nil && n != 1 {
+		err = fmt.Errorf("the breakage %q needs %s to have %q once, not %d times", b.name, b.file, b.sound, n)
+	}
+	return strings.Replace(string(text), b.sound, b.broken, 1), err
+}
+
+func (b breakage) build(directory string) (binary string, err error) {
+	source, err := b.source()
+	if err != nil {
+		return "", err
+	}
+	binary, overlay, file := filepath.Join(directory, "throttled"), filepath.Join(directory, "overlay.json"), filepath.Join(directory, "broken.go")
+	mapping, _ := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(harness.Root(), b.file): file}})
+	if err := errors.Join(os.WriteFile(file, []byte(source), 0o600), os.WriteFile(overlay, mapping, 0o600)); err != nil {
+		return "", err
+	}
+	build := exec.Command("go", "build", "-buildvcs=false", "-tags=faults", "-overlay", overlay, "-o", binary, "./cmd/throttled")
+	build.Dir = harness.Root()
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w: %s", err, output)
+	}
+	return binary, nil
+}
+
+const (
+	// A breakage has this many rounds of this many faults to show itself.
+	breakageRounds = 12
+	breakageFaults = 3
+)
+
+// catch counts only wrong answers. A broken server that merely fails to recover has not been caught at its bug.
+func (b breakage) catch(ctx context.Context, seed uint64) error {
+	faults := catalogue(regexp.MustCompile(b.faults))
+	if len(faults) == 0 {
+		return mountable()
+	}
+	directory, err := os.MkdirTemp("", "throttled-broken-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(directory)
+	binary, err := b.build(directory)
+	if err != nil {
+		return err
+	}
+	for i, start := uint64(0), time.Now(); i < breakageRounds && ctx.Err() == nil; i++ {
+		r := round{seed: seed + i, size: 3, relaxed: b.relaxed, faults: deal(faults, breakageFaults, seed+i), binary: binary}
+		if _, err = r.run(ctx); errors.Is(err, model.ErrBreach) {
+			fmt.Printf("CAUGHT %q in round %d, after %v\n%v\n\n", b.name, i+1, time.Since(start).Round(time.Second), err)
+			return nil
+		}
+	}
+	return errors.Join(errors.New("no answer broke a promise"), err)
+}
+
+type breakagesCommand struct {
+	Only *regexp.Regexp `help:"Try only the breakages whose names match."`
+	Seed uint64         `help:"The seed of each breakage's first round." default:"1"`
+}
+
+func (c breakagesCommand) Run(ctx context.Context) (missed error) {
+	tried := 0
+	for _, b := range breakages {
+		if c.Only != nil && !c.Only.MatchString(b.name) {
+			continue
+		}
+		tried++
+		if err := b.catch(ctx, c.Seed); err != nil {
+			missed = errors.Join(missed, fmt.Errorf("MISSED %q: %w", b.name, err))
+		}
+	}
+	if tried == 0 {
+		return errors.New("no breakage has such a name")
+	}
+	if missed == nil {
+		fmt.Printf("%d breakages tried, and all caught\n", tried)
+	}
+	return missed
+}

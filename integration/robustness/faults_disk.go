@@ -1,0 +1,112 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"throttled/integration/harness"
+	"throttled/integration/robustness/disk"
+	"throttled/integration/robustness/model"
+)
+
+var diskFaults = []fault{
+	{"power loss on a minority", needsDisk | combines, func(s *scene) error { return s.blackout(nil, s.minority()...) }},
+	{"power loss on all", needsDisk, func(s *scene) error { return s.blackout(nil, s.machines...) }},
+	{"power loss with torn writes", needsDisk, func(s *scene) error {
+		// A slow disk nearly always has a write under way.
+		s.setDisks(disk.Slow, s.machines...)
+		time.Sleep(calm/2 + upTo(s.random, calm))
+		return s.blackout(s.random, s.machines...)
+	}},
+	{"slow disk", needsDisk | combines, func(s *scene) error { return s.ail(disk.Slow, s.minority()...) }},
+	{"full disk", needsDisk | combines, func(s *scene) error { return s.ail(disk.Full, s.minority()...) }},
+	{"full disk on all", needsDisk, func(s *scene) error { return s.ail(disk.Full, s.machines...) }},
+	{"hung disk", needsDisk | combines, func(s *scene) error { return s.ail(disk.Hung, s.minority()...) }},
+	{"hung disk on the leader", needsDisk, func(s *scene) error {
+		s.setDisks(disk.Hung, s.leading)
+		defer s.setDisks(disk.Healthy, s.leading)
+		return s.outlast(s.leading)
+	}},
+	{"failing disk", needsDisk, func(s *scene) error {
+		m := s.victim()
+		s.setDisks(model.Pick(s.random, []disk.Condition{disk.Failing, disk.FailingSyncs}), m)
+		if _ = m.Wait(harness.Patience); !m.Exited() {
+			return fmt.Errorf("%v runs on with a disk that fails", m)
+		}
+		s.setDisks(disk.Healthy, m)
+		return s.revive(m)
+	}},
+	damage("bit flip in the log", "raft.db", (*disk.Disk).FlipBit),
+	damage("bit flip in a snapshot", "snapshots/", (*disk.Disk).FlipBit),
+	damage("log cut short", "raft.db", (*disk.Disk).CutShort),
+	damage("snapshot cut short", "snapshots/", (*disk.Disk).CutShort),
+}
+
+func (s *scene) blackout(tear *rand.Rand, machines ...*machine) error {
+	if err := s.cutPower(tear, machines...); err != nil {
+		return err
+	}
+	return s.launch(machines...)
+}
+
+// revive starts a node that has died, as often as not after its machine has lost power too.
+func (s *scene) revive(m *machine) error {
+	if s.chance() && m.disk != nil {
+		s.note("%v loses power", m)
+		return s.blackout(s.random, m)
+	}
+	return m.Launch()
+}
+
+// ail also asks for a snapshot, so that both kinds of write meet the condition.
+func (s *scene) ail(condition disk.Condition, machines ...*machine) error {
+	s.setDisks(condition, machines...)
+	defer s.setDisks(disk.Healthy, machines...)
+	_, err := machines[0].Do("BGSAVE")
+	s.linger()
+	return err
+}
+
+// snapshot has the node take one, and waits for it.
+func (m *machine) snapshot() error {
+	before := m.number("snapshots_taken")
+	return harness.Poll(harness.Patience, func() error {
+		if m.number("snapshots_taken") > before {
+			return nil
+		}
+		_, _ = m.Do("BGSAVE")
+		return fmt.Errorf("%v takes no snapshot", m)
+	})
+}
+
+// damage harms a file of a node that is down. The node must then either be
+// right or refuse to start, with the cause; if it refuses, it joins afresh.
+func damage(name, file string, harm func(*disk.Disk, string, *rand.Rand) (string, error)) fault {
+	return fault{name, needsDisk, func(s *scene) error {
+		m := s.victim()
+		if err := m.snapshot(); err != nil {
+			return err
+		}
+		m.Kill()
+		where, err := harm(m.disk, file, s.random)
+		if err != nil {
+			return err
+		}
+		s.note("damaged %s", where)
+		if err := m.Start(); err == nil || !m.Exited() {
+			return err
+		}
+		if last := lastLine(m.Log()); !strings.Contains(last, "damaged") {
+			return fmt.Errorf("with %s damaged, %v ended on: %s", where, m, last)
+		}
+		s.note("%v refuses its data directory", m)
+		if err := m.wipe(); err != nil {
+			return err
+		}
+		return m.Launch()
+	}}
+}

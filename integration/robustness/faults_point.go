@@ -1,0 +1,131 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"throttled/integration/harness"
+	"throttled/integration/robustness/model"
+	"throttled/internal/fault/script"
+)
+
+// A provocation is one try at bringing a node to a point. Its error says nothing
+// of the server: it may fail because the node has got there.
+type provocation func(*scene, *machine) error
+
+// points is every fault.Point of a running server, with the ways to reach it.
+var points = []struct {
+	name string
+	by   []provocation
+}{
+	{"epoch.opened", []provocation{reelect}},
+	{"commit.cut", []provocation{elect}},
+	{"log.before-append", []provocation{leaveToLoad}},
+	{"log.after-append", []provocation{leaveToLoad}},
+	{"fsm.before-apply", []provocation{leaveToLoad}},
+	{"commit.done", []provocation{elect}},
+	{"snapshot.created", []provocation{save, strand}},
+	{"snapshot.scanned", []provocation{save}},
+	{"snapshot.written", []provocation{save, strand}},
+	{"snapshot.renamed", []provocation{save, strand}},
+	{"log.after-delete", []provocation{save, strand}},
+	{"restore.cleared", []provocation{strand}},
+	{"restore.applied", []provocation{strand}},
+}
+
+func leaveToLoad(*scene, *machine) error { return nil }
+
+func elect(_ *scene, m *machine) error { return m.askToLead() }
+
+func reelect(s *scene, m *machine) error {
+	return errors.Join(m.askToLead(), model.Pick(s.random, s.others(m)).askToLead())
+}
+
+func save(_ *scene, m *machine) error {
+	_, err := m.Do("BGSAVE")
+	return err
+}
+
+// pastTheLog is more entries than a snapshot leaves of the log.
+const pastTheLog = 140
+
+// strand cuts a node off until only a snapshot can bring it up to date.
+func strand(s *scene, m *machine) error {
+	s.part(cut, m)
+	defer s.network.Heal()
+	leader, err := s.leader(m)
+	if err != nil {
+		return err
+	}
+	target := leader.number("raft_applied_index") + pastTheLog
+	err = harness.Poll(harness.Patience, func() error {
+		if _, _ = leader.Do("CL.TAKE", "filler", "token-bucket", "1000", "1s"); leader.number("raft_applied_index") < target {
+			return errors.New("the log does not grow")
+		}
+		return nil
+	})
+	return errors.Join(err, leader.snapshot())
+}
+
+// reach provokes a node until it is at the point that its new script names.
+func (s *scene) reach(m *machine, point string, provoke provocation, change func(*script.Script)) error {
+	seen := len(m.Log())
+	if err := m.instruct(change); err != nil {
+		return err
+	}
+	reached := func() error {
+		if !strings.Contains(m.Log()[seen:], script.Reached(point)) {
+			return fmt.Errorf("%v does not reach %s", m, point)
+		}
+		return nil
+	}
+	return harness.Poll(2*harness.Patience, func() error {
+		if err := provoke(s, m); harness.Poll(4*calm, reached) != nil {
+			return errors.Join(reached(), err)
+		}
+		return nil
+	})
+}
+
+func pointFaults() []fault {
+	faults := []fault{
+		{"append a batch in a later term", 0, appendLate},
+		{"catch up by snapshot", 0, func(s *scene) error { return strand(s, s.follower()) }},
+	}
+	for _, point := range points {
+		faults = append(faults, fault{"crash at " + point.name, 0, func(s *scene) error {
+			m := s.victim()
+			if err := s.reach(m, point.name, model.Pick(s.random, point.by), func(s *script.Script) { s.CrashAt = point.name }); err != nil {
+				return err
+			}
+			m.Kill()
+			if err := m.instruct(func(s *script.Script) { s.CrashAt = "" }); err != nil {
+				return err
+			}
+			return s.revive(m)
+		}})
+	}
+	return faults
+}
+
+// appendLate holds a batch between its decision and the log, while another node
+// leads and then this one again. Raft then takes it as an entry of the new term.
+func appendLate(s *scene) error {
+	m := s.leading
+	if err := s.reach(m, "commit.cut", elect, func(s *script.Script) { s.HoldAt = "commit.cut" }); err != nil {
+		return err
+	}
+	s.part(cut, m)
+	err := s.outlast(m)
+	s.network.Heal()
+	err = errors.Join(err, harness.Poll(harness.Patience, func() error {
+		if m.number("raft_ready") != 1 {
+			return fmt.Errorf("%v does not follow", m)
+		}
+		return nil
+	}), m.lead())
+	return errors.Join(err, m.instruct(func(s *script.Script) { s.HoldAt = "" }))
+}

@@ -1,0 +1,271 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"throttled/integration/harness"
+	"throttled/integration/robustness/model"
+)
+
+const (
+	writers      = 10
+	activeGroups = 256
+	maxPipeline  = 200
+	writerPause  = 60 * time.Millisecond
+	// relaxedPause puts many grants into the span that relaxed mode may forget.
+	relaxedPause = 4 * time.Millisecond
+	questions    = 16
+)
+
+// A workload is what the clients ask for.
+type workload int
+
+const (
+	everything workload = iota
+	// relaxedLedgers is for relaxed mode, which is not linearizable.
+	relaxedLedgers
+	// plainLedgers needs no memory after its first calls.
+	plainLedgers
+)
+
+// load is the clients of one round. Each keeps to one node, so that the sound
+// nodes have work while others are stuck.
+type load struct {
+	start   time.Time
+	kind    workload
+	meters  []*model.Meter
+	ledgers []*model.Ledger
+
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	calls, refused, inDoubt atomic.Int64
+	unanswered              atomic.Pointer[error]
+
+	mutex  sync.Mutex
+	active [activeGroups]*model.Group
+	groups []*model.Group
+}
+
+func startLoad(r *rig, seed uint64, kind workload) *load {
+	l := &load{start: time.Now(), kind: kind}
+	var ctx context.Context
+	ctx, l.cancel = context.WithCancel(context.Background())
+	if kind == everything {
+		l.meters = model.NewMeters()
+		for _, m := range r.machines {
+			l.running.Go(func() { l.read(ctx, &client{load: l, node: m}, rand.New(rand.NewPCG(seed, uint64(100+m.index)))) })
+		}
+	}
+	for i := range writers {
+		withID := i >= writers/2 && kind != plainLedgers
+		ledger := &model.Ledger{Key: fmt.Sprint("ledger:", i), WithID: withID, MayForget: kind == relaxedLedgers && !withID}
+		l.ledgers = append(l.ledgers, ledger)
+		l.running.Go(func() {
+			l.write(ctx, &client{load: l, node: r.machines[i%len(r.machines)]}, ledger, rand.New(rand.NewPCG(seed, uint64(200+i))))
+		})
+	}
+	return l
+}
+
+func (l *load) stop() {
+	l.cancel()
+	l.running.Wait()
+}
+
+func (l *load) now() time.Duration { return time.Since(l.start) }
+
+func (l *load) group(slot int, random *rand.Rand) *model.Group {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if g := l.active[slot]; g == nil || g.Spent() {
+		l.active[slot] = model.NewGroup(fmt.Sprint("g", len(l.groups)), random)
+		l.groups = append(l.groups, l.active[slot])
+	}
+	return l.active[slot]
+}
+
+// sleep reports whether ctx lasted that long.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func upTo(random *rand.Rand, d time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(d)))
+}
+
+func (l *load) write(ctx context.Context, c *client, ledger *model.Ledger, random *rand.Rand) {
+	defer c.close()
+	pause := writerPause
+	if ledger.MayForget {
+		pause = relaxedPause
+	}
+	for sleep(ctx, upTo(random, 2*pause)) {
+		if !c.connect() {
+			continue
+		}
+		calls := []model.Call{ledger.Take()}
+		if l.kind == everything {
+			calls = append(calls, model.Pick(random, l.meters).Take(), model.Pick(random, l.meters).Take())
+			for _, slot := range random.Perm(activeGroups)[:random.IntN(maxPipeline)] {
+				calls = append(calls, l.group(slot, random).Draw(random))
+			}
+		}
+		c.send(calls)
+	}
+}
+
+// read sends batches with no write in them, which a leader may answer from memory.
+func (l *load) read(ctx context.Context, c *client, random *rand.Rand) {
+	defer c.close()
+	for sleep(ctx, upTo(random, 2*writerPause)) {
+		if c.connect() {
+			c.send([]model.Call{l.group(random.IntN(activeGroups), random).Peek(random)})
+		}
+	}
+}
+
+// question sends a node reads, each on a new connection, and does not wait for
+// them. Its own clients may be stuck in calls from before it was deposed.
+func (l *load) question(m *machine, random *rand.Rand) {
+	for i := 0; i < questions && l.kind == everything; i++ {
+		if c := (&client{load: l, node: m}); c.connect() {
+			call := l.group(random.IntN(activeGroups), random).Peek(random)
+			l.running.Go(func() {
+				defer c.close()
+				c.send([]model.Call{call})
+			})
+		}
+	}
+	time.Sleep(writerPause)
+}
+
+// client is one connection, which is opened again when it fails.
+type client struct {
+	load *load
+	node *machine
+	conn *harness.Conn
+}
+
+func (c *client) connect() bool {
+	if c.conn == nil {
+		c.conn, _ = c.node.Dial()
+	}
+	return c.conn != nil
+}
+
+func (c *client) close() {
+	if c.conn != nil {
+		_ = c.conn.Close()
+		c.conn = nil
+	}
+}
+
+// send pipelines the calls, finishes each, and reports whether all were answered.
+func (c *client) send(calls []model.Call) (answered bool) {
+	l := c.load
+	var wire []byte
+	for _, call := range calls {
+		for _, command := range call.Commands {
+			wire = harness.AppendCommand(wire, command...)
+		}
+	}
+	result := model.Result{Sent: l.now(), Node: c.node.index}
+	_, err := c.conn.Write(wire)
+	answered = true
+	for _, call := range calls {
+		for range call.Commands {
+			if result.Reply = (harness.Reply{}); err == nil {
+				result.Reply, err = c.conn.Receive()
+			}
+		}
+		result.Received = l.now()
+		call.Finish(result)
+		answered = answered && result.Answered()
+		if l.calls.Add(1); result.Refused() {
+			l.refused.Add(1)
+		} else if result.InDoubt() {
+			l.inDoubt.Add(1)
+		}
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) { // far longer than any node is paused
+		l.unanswered.Store(new(fmt.Errorf("%v left a call from %.4f s unanswered for %v", c.node, result.Sent.Seconds(), c.conn.Timeout)))
+	}
+	if err != nil {
+		c.close()
+	}
+	return answered
+}
+
+// audit reads every group and ledger through one node, once the load has stopped.
+func (l *load) audit(m *machine) error {
+	c := &client{load: l, node: m}
+	defer c.close()
+	return harness.Poll(harness.Patience, func() error {
+		if !c.connect() {
+			return fmt.Errorf("%v takes no connection", m)
+		}
+		var calls []model.Call
+		for _, ledger := range l.ledgers {
+			calls = append(calls, ledger.Take())
+		}
+		for _, g := range l.groups {
+			calls = append(calls, g.Audit())
+		}
+		if !c.send(calls) {
+			return fmt.Errorf("%v does not answer an audit", m)
+		}
+		return nil
+	})
+}
+
+// awaitRefills fails if time stands still: each meter has been drained, and must grant again.
+func (l *load) awaitRefills() error {
+	since := l.now()
+	return harness.Poll(harness.Patience, func() error {
+		for _, meter := range l.meters {
+			if !meter.GrantedSince(since) {
+				return fmt.Errorf("%w: a limit with a short period grants no more", model.ErrBreach)
+			}
+		}
+		return nil
+	})
+}
+
+// judge adds the load to the totals, and returns the first failure of each kind of check.
+func (l *load) judge(t *totals) error {
+	t.calls, t.refused, t.inDoubt = l.calls.Load(), l.refused.Load(), l.inDoubt.Load()
+	for _, ledger := range l.ledgers {
+		t.forgotten, t.longestLoss = t.forgotten+int64(ledger.Forgotten), max(t.longestLoss, ledger.LongestLoss)
+	}
+	err := errors.Join(checkAll(l.groups, &t.linearized), checkAll(l.meters, &t.metered), checkAll(l.ledgers, &t.counted))
+	if unanswered := l.unanswered.Load(); unanswered != nil {
+		return errors.Join(err, *unanswered)
+	}
+	return err
+}
+
+func checkAll[T interface{ Check() (int, error) }](all []T, checked *int64) error {
+	for _, one := range all {
+		n, err := one.Check()
+		if err != nil {
+			return err
+		}
+		*checked += int64(n)
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package model
+
+import (
+	"strconv"
+	"strings"
+)
+
+type algorithm string
+
+const (
+	tokenBucket    algorithm = "token-bucket"
+	leakyBucket    algorithm = "leaky-bucket"
+	fixedWindow    algorithm = "fixed-window"
+	slidingLog     algorithm = "sliding-log"
+	slidingWindow  algorithm = "sliding-window"
+	slidingCounter algorithm = "sliding-counter"
+	concurrency    algorithm = "concurrency"
+	// cell is the state of CL.THROTTLE.
+	cell algorithm = "cell"
+)
+
+// The period is so long that no whole unit comes back during a run. Every
+// algorithm is then an exact counter, and the model needs no clock.
+const (
+	period        = "365d"
+	periodSeconds = "31536000"
+)
+
+type verb int
+
+const (
+	take verb = iota
+	peek
+	throttle
+	adjust
+	release
+	renew
+	del
+	setRule
+)
+
+// A rule is a count, or one of these.
+const (
+	noRule = -iota
+	block
+	unlimited
+)
+
+type key struct {
+	index     int
+	name      string
+	algorithm algorithm
+}
+
+type clause struct {
+	key *key
+	// count is 0 if the key's rule applies.
+	count, cost, lease int
+}
+
+type command struct {
+	verb    verb
+	clauses []clause
+	// token is from 1, or 0 for no ID.
+	token int
+	// amount is what adjust adds, or the rule that setRule sets.
+	amount int
+}
+
+func (c command) writes() bool { return c.verb != peek }
+
+// booked reports whether the command may queue in a leaky bucket.
+func (c command) booked() bool {
+	return c.verb == take && len(c.clauses) == 1 && c.clauses[0].key.algorithm == leakyBucket
+}
+
+func (k *key) limit(count int) string {
+	if k.algorithm == leakyBucket { // an hour a unit, so that RESERVE reaches the whole queue
+		return "leaky-bucket 1 1h QUEUE " + strconv.Itoa(count)
+	}
+	return string(k.algorithm) + " " + strconv.Itoa(count) + " " + period
+}
+
+func (c clause) leaseName() string { return "lease" + strconv.Itoa(c.lease) }
+
+func (c clause) String() string {
+	text := c.key.name
+	if c.count != 0 {
+		text += " " + c.key.limit(c.count)
+	}
+	if c.key.algorithm == concurrency {
+		text += " LEASE " + c.leaseName()
+	}
+	return text + " COST " + strconv.Itoa(c.cost)
+}
+
+func (c command) String() string {
+	first := c.clauses[0]
+	var text string
+	switch c.verb {
+	case take:
+		text = "CL.TAKE " + join(c.clauses, " AND ", clause.String)
+	case peek:
+		text = "CL.PEEK " + join(c.clauses, " AND ", clause.String)
+	case throttle:
+		text = strings.Join([]string{
+			"CL.THROTTLE", first.key.name, strconv.Itoa(first.count - 1), strconv.Itoa(first.count), periodSeconds, strconv.Itoa(first.cost),
+		}, " ")
+	case adjust:
+		text = "CL.ADJUST " + first.key.name + " " + first.key.limit(first.count) + " BY " + strconv.Itoa(c.amount)
+	case release:
+		text = "CL.RELEASE " + first.key.name + " " + first.leaseName()
+	case renew:
+		text = "CL.RENEW " + first.key.name + " " + first.leaseName()
+	case del:
+		text = "DEL " + first.key.name
+	case setRule:
+		text = ruleCommand(first.key, c.amount)
+	}
+	if c.booked() {
+		text += " RESERVE 24h"
+	}
+	if c.token != 0 {
+		text += " ID token" + strconv.Itoa(c.token)
+	}
+	return text
+}
+
+func ruleCommand(k *key, rule int) string {
+	switch rule {
+	case noRule:
+		return "CL.RULE DEL " + k.name
+	case block:
+		return "CL.RULE SET " + k.name + " BLOCK"
+	case unlimited:
+		return "CL.RULE SET " + k.name + " UNLIMITED"
+	}
+	return "CL.RULE SET " + k.name + " " + k.limit(rule)
+}
+
+func join[T any](items []T, separator string, text func(T) string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = text(item)
+	}
+	return strings.Join(texts, separator)
+}

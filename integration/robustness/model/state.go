@@ -1,0 +1,190 @@
+package model
+
+import "throttled/integration/harness"
+
+const (
+	keysInGroup = 3
+	// ruledKey is the one key of a group that has a rule, and leasedKey the one that may have leases.
+	ruledKey, leasedKey = 0, 2
+	leaseNames          = 4
+	tokenNames          = 12
+)
+
+// state is all that a cluster knows of one group. The zero value is a fresh one.
+type state struct {
+	used   [keysInGroup]int32
+	leases [leaseNames]int8
+	rule   int8
+	tokens [tokenNames + 1]token
+}
+
+// decision is the part of a reply that does not depend on the time.
+type decision struct {
+	limited                 bool
+	limit, remaining, which int8
+}
+
+type token struct {
+	live  bool
+	reply decision
+	// owner is the key that it belongs to, and lease, from 1, the one that it ends with.
+	owner, lease int8
+}
+
+// An expectation reports whether a reply is a right one.
+type expectation func(harness.Reply) bool
+
+func integer(n int64) expectation {
+	return func(r harness.Reply) bool { return r.Kind == harness.Integer && r.Int == n }
+}
+
+func boolean(b bool) expectation {
+	if b {
+		return integer(1)
+	}
+	return integer(0)
+}
+
+// oneOf takes the reply of CL.TAKE, or the shorter one of CL.THROTTLE.
+func oneOf(decisions ...decision) expectation {
+	return func(r harness.Reply) bool {
+		for _, d := range decisions {
+			if e := r.Elems; len(e) >= 5 && boolean(d.limited)(e[0]) && e[1].Int == int64(d.limit) && e[2].Int == int64(d.remaining) &&
+				(len(e) == 5 || e[5].Int == int64(d.which)) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// run applies a command.
+func (s *state) run(c command) expectation {
+	first := c.clauses[0]
+	switch c.verb {
+	case adjust:
+		s.used[first.key.index] = max(0, s.used[first.key.index]+int32(c.amount))
+		return oneOf(s.describe(first, 0))
+	case release:
+		held := s.leases[first.lease] > 0
+		s.endLease(first.lease)
+		return boolean(held)
+	case renew:
+		return boolean(s.leases[first.lease] > 0)
+	case del:
+		return s.delete(first.key)
+	case setRule:
+		had := s.rule != noRule
+		if s.rule = int8(c.amount); c.amount == noRule {
+			return boolean(had)
+		}
+		return func(r harness.Reply) bool { return r.Kind == harness.Simple && r.Text == "OK" }
+	}
+	return s.decide(c)
+}
+
+func (s *state) endLease(lease int) {
+	s.used[leasedKey] -= int32(s.leases[lease])
+	s.leases[lease] = 0
+	for i, t := range s.tokens {
+		if int(t.lease) == lease+1 {
+			s.tokens[i] = token{}
+		}
+	}
+}
+
+func (s *state) delete(k *key) expectation {
+	existed := s.used[k.index] > 0
+	if k.algorithm == concurrency {
+		for lease := range leaseNames {
+			s.endLease(lease)
+		}
+	}
+	s.used[k.index] = 0
+	for i, t := range s.tokens {
+		if int(t.owner) == k.index {
+			s.tokens[i] = token{}
+		}
+	}
+	if k.algorithm == fixedWindow && !existed { // one that was refunded to nothing is still open
+		return func(r harness.Reply) bool { return integer(0)(r) || integer(1)(r) }
+	}
+	return boolean(existed)
+}
+
+// count returns the count that a clause is judged by, or the kind of its rule.
+func (s *state) count(c clause) int {
+	if c.count == 0 || c.key.index == ruledKey && s.rule == block {
+		return int(s.rule)
+	}
+	return c.count
+}
+
+func (s *state) describe(c clause, which int) decision {
+	switch count := s.count(c); count {
+	case block:
+		return decision{which: int8(which)}
+	case unlimited:
+		return decision{limit: -1, remaining: -1, which: int8(which)}
+	default:
+		return decision{limit: int8(count), remaining: int8(max(0, count-int(s.used[c.key.index]))), which: int8(which)}
+	}
+}
+
+// growth is what a grant adds: taking a live lease again replaces it.
+func (s *state) growth(c clause) int32 {
+	if c.key.algorithm == concurrency {
+		return int32(c.cost) - int32(s.leases[c.lease])
+	}
+	return int32(c.cost)
+}
+
+func (s *state) passes(c clause, booked bool) bool {
+	count, used := s.count(c), s.used[c.key.index]
+	if count <= 0 {
+		return count == unlimited
+	}
+	if c.key.algorithm == leakyBucket && !booked && used > 0 {
+		return false
+	}
+	return c.cost == 0 || int(used+s.growth(c)) <= count
+}
+
+// decide runs take, peek and throttle.
+func (s *state) decide(c command) expectation {
+	// Which denial has the longest wait depends on the time, so any may be the one described.
+	var denials []decision
+	var blocked, ruleless bool
+	for which, clause := range c.clauses {
+		blocked, ruleless = blocked || s.count(clause) == block, ruleless || s.count(clause) == noRule
+		if !s.passes(clause, c.booked()) {
+			denial := s.describe(clause, which)
+			denial.limited = true
+			denials = append(denials, denial)
+		}
+	}
+	switch {
+	case s.tokens[c.token].live && !blocked:
+		return oneOf(s.tokens[c.token].reply)
+	case ruleless:
+		return func(r harness.Reply) bool { return r.IsError("NORULE") }
+	case len(denials) > 0:
+		return oneOf(denials...)
+	}
+	granted := token{live: true, owner: int8(c.clauses[0].key.index)}
+	for which, clause := range c.clauses {
+		if c.verb != peek && s.count(clause) != unlimited {
+			if s.used[clause.key.index] += s.growth(clause); clause.key.algorithm == concurrency {
+				s.leases[clause.lease], granted.lease = int8(clause.cost), int8(clause.lease+1)
+			}
+		}
+		// As unsigned, the -1 of UNLIMITED comes last.
+		if d := s.describe(clause, which); which == 0 || uint8(d.remaining) < uint8(granted.reply.remaining) {
+			granted.reply = d
+		}
+	}
+	if c.token != 0 {
+		s.tokens[c.token] = granted
+	}
+	return oneOf(granted.reply)
+}

@@ -1,0 +1,119 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"throttled/integration/harness"
+	"throttled/internal/fault/script"
+)
+
+var seed = flag.Uint64("seed", 1, "the seed of the quick run")
+
+func TestMain(m *testing.M) {
+	runtime.GOMAXPROCS(max(threads, runtime.NumCPU()))
+	os.Exit(m.Run())
+}
+
+// Every kind of fault comes up once, shared among clusters that run side by side.
+func TestPromisesHoldUnderEveryFault(t *testing.T) {
+	faults := catalogue(nil)
+	var rounds []round
+	for share := range slices.Chunk(deal(faults, len(faults), *seed), len(faults)/4+1) {
+		rounds = append(rounds, round{size: 3, faults: share})
+	}
+	rounds[0].size = 5
+	lossy := catalogue(regexp.MustCompile("(kill|isolate|pause) the leader|power loss on all|crash at commit.cut"))
+	rounds = append(rounds, round{size: 3, relaxed: true, faults: deal(lossy, len(lossy), *seed)})
+
+	var running sync.WaitGroup
+	for i, r := range rounds {
+		r.seed = *seed*100 + uint64(i)
+		running.Go(func() {
+			if totals, err := r.run(t.Context()); err != nil {
+				t.Errorf("with -seed %d: %v", *seed, err)
+			} else if t.Logf("\n%v", totals); totals.checked() == 0 || totals.faultCount() != len(r.faults) {
+				t.Errorf("with -seed %d: round %d did not do its work", *seed, i)
+			}
+		})
+	}
+	running.Wait()
+}
+
+func TestDiskFaultsAreAmongThem(t *testing.T) {
+	if err := mountable(); err != nil {
+		harness.Missing(t, err.Error())
+	}
+	if !slices.ContainsFunc(catalogue(nil), func(f fault) bool { return f.is(needsDisk) }) {
+		t.Error("no fault of the disk is drawn")
+	}
+}
+
+func TestEveryPointIsCrashedAt(t *testing.T) {
+	covered := []string{offlinePoint}
+	for _, point := range points {
+		covered = append(covered, point.name)
+	}
+	call := regexp.MustCompile(`fault\.Point\("(.*?)"\)`)
+	var found []string
+	harness.Check(t, filepath.WalkDir(harness.Root(), func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		for _, match := range call.FindAllSubmatch(text, -1) {
+			found = append(found, string(match[1]))
+		}
+		return err
+	}))
+	slices.Sort(found)
+	if slices.Sort(covered); !slices.Equal(slices.Compact(found), covered) {
+		t.Errorf("the server has the points %v, and the tests crash at %v", found, covered)
+	}
+}
+
+func TestReleaseBinaryHasNoHooks(t *testing.T) {
+	for tag, want := range map[string]bool{"": false, "faults": true} {
+		binary, err := os.ReadFile(harness.Binary(t, strings.Fields(tag)...))
+		harness.Check(t, err)
+		for _, mark := range []string{script.Variable, "fault/script"} {
+			if got := bytes.Contains(binary, []byte(mark)); got != want {
+				t.Errorf("the binary with the tags %q has %q: %t", tag, mark, got)
+			}
+		}
+	}
+}
+
+func TestBreakagesStillFitTheSource(t *testing.T) {
+	for _, b := range breakages {
+		if _, err := b.source(); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestSoakTellsGrowthFromNoise(t *testing.T) {
+	before := usage{residentBytes: 90 * mebibyte, tableBytes: 20 * mebibyte, goroutines: 120, descriptors: 70, diskBytes: 80 * mebibyte}
+	for i, kind := range resourceKinds {
+		noisy, grown := before, before
+		noisy[i], grown[i] = before[i]+before[i]/50, before[i]+before[i]/4
+		if err := flat(before, noisy); err != nil {
+			t.Error(err)
+		}
+		if err := flat(before, grown); !strings.Contains(fmt.Sprint(err), kind.name) {
+			t.Errorf("a quarter more %s gives %v", kind.name, err)
+		}
+	}
+}

@@ -1,0 +1,148 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"throttled/integration/harness"
+)
+
+// calm is how long the clients have a sound cluster between faults.
+const calm = 250 * time.Millisecond
+
+// A round is the life of one cluster. Its seed fixes every choice that the test
+// makes; how the nodes' threads interleave is up to the machine.
+type round struct {
+	seed    uint64
+	size    int
+	relaxed bool
+	faults  []fault
+	// binary is the server, if it is not the one of this checkout.
+	binary string
+}
+
+// trial is a round under way.
+type trial struct {
+	*rig
+	load *load
+
+	mutex   sync.Mutex
+	totals  totals
+	journal strings.Builder
+}
+
+// run ends early, but still judges what has happened, if ctx ends.
+func (r round) run(ctx context.Context) (totals, error) {
+	config, kind := harness.Config{Binary: r.binary}, everything
+	if r.relaxed {
+		config.Args, kind = []string{"--durability", "relaxed"}, relaxedLedgers
+	}
+	t := &trial{totals: totals{rounds: 1, faults: map[string]int{}}}
+	var err error
+	if t.rig, err = startRig(r.size, config, mountable() == nil); err == nil {
+		t.load = startLoad(t.rig, r.seed, kind)
+		if err = t.inflictAll(ctx, r); err == nil {
+			err = t.audit()
+		}
+	}
+	if t.close(); t.load != nil {
+		t.load.stop()
+		err = errors.Join(t.load.judge(&t.totals), err)
+	}
+	if err = errors.Join(err, t.crashes()); err != nil {
+		err = fmt.Errorf("seed %d, %d nodes, relaxed %t: %w\n%s", r.seed, r.size, r.relaxed, err, t.keepLogs())
+	}
+	return t.totals, err
+}
+
+func (t *trial) note(format string, args ...any) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	fmt.Fprintf(&t.journal, "%s %9.4f %s\n", time.Now().Format("15:04:05.000"), t.load.now().Seconds(), fmt.Sprintf(format, args...))
+}
+
+func (t *trial) inflictAll(ctx context.Context, r round) error {
+	for i := 0; i < len(r.faults) && sleep(ctx, calm); i++ {
+		leader, err := t.leader()
+		if err != nil {
+			return err
+		}
+		f, beside := r.faults[i], make(chan error, 1)
+		// Faults of the network go together with the next, if that can bear it.
+		if next := i + 1; f.is(ofNetwork) && next < len(r.faults) && r.faults[next].is(combines) {
+			go func(f fault, stream int) { beside <- t.inflict(f, leader, r.seed, stream) }(f, i)
+			f, i = r.faults[next], next
+		} else {
+			beside <- nil
+		}
+		if err = errors.Join(t.inflict(f, leader, r.seed, i), <-beside); err == nil {
+			err = t.awaitHealth()
+		}
+		if err != nil {
+			return fmt.Errorf("fault %d, %s: %w", i, f.name, err)
+		}
+	}
+	return t.load.awaitRefills()
+}
+
+func (t *trial) inflict(f fault, leader *machine, seed uint64, stream int) error {
+	s := &scene{trial: t, leading: leader, random: rand.New(rand.NewPCG(seed, uint64(1000+stream)))}
+	t.note("%s, while %v leads", f.name, leader)
+	err := f.inflict(s)
+	t.note("%s is over", f.name)
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if err == nil {
+		t.totals.faults[f.name]++
+	}
+	return err
+}
+
+// audit has each node lead in turn, so that its own copy answers, and last reads what is on the disks.
+func (t *trial) audit() error {
+	t.load.stop()
+	t.note("audit")
+	err := each(t.machines, func(m *machine) error {
+		if err := m.lead(); err != nil {
+			return err
+		}
+		return t.load.audit(m)
+	})
+	if err != nil {
+		return err
+	}
+	if t.machines[0].disk == nil {
+		t.kill(t.machines...)
+	} else if err := t.cutPower(nil, t.machines...); err != nil {
+		return err
+	}
+	if err := t.launch(t.machines...); err != nil {
+		return err
+	}
+	return t.load.audit(t.machines[0])
+}
+
+func (t *trial) keepLogs() string {
+	directory, err := os.MkdirTemp("", "throttled-failure-")
+	if err == nil {
+		err = os.WriteFile(filepath.Join(directory, "faults.log"), []byte(t.journal.String()), 0o600)
+	}
+	for _, m := range t.machines {
+		if err == nil && m.Process != nil {
+			err = os.WriteFile(filepath.Join(directory, fmt.Sprintf("node%d.log", m.index)), []byte(m.Log()), 0o600)
+		}
+	}
+	if err != nil {
+		return "the logs could not be kept: " + err.Error()
+	}
+	return "the logs are in " + directory
+}
