@@ -48,7 +48,8 @@ const (
 	requestTimeout  = 5 * time.Second
 	responseTimeout = 20 * time.Second
 	idleTimeout     = 30 * time.Second
-	maxHeaderBytes  = 32 << 10
+	// maxHeaderBytes has room for the longest key, quoted and then escaped for a URL.
+	maxHeaderBytes = 128 << 10
 	// maxConnections keeps this port from using up the file descriptors that clients need.
 	maxConnections = 1024
 )
@@ -88,6 +89,7 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.readiness)
 	mux.Handle("GET /metrics", s.certified(s.metrics()))
+	mux.Handle("GET /", s.certified(s.private(s.dashboard())))
 	return withSafeHeaders(mux)
 }
 

@@ -1,0 +1,188 @@
+package monitor
+
+import (
+	"embed"
+	"encoding/json"
+	"io/fs"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"throttled/cluster"
+	"throttled/engine"
+	"throttled/engine/syntax"
+	"throttled/resp"
+)
+
+//go:embed web
+var webFiles embed.FS
+
+const (
+	shownKeys  = 10
+	shownRules = 50
+)
+
+func (s *Server) dashboard() http.Handler {
+	files, _ := fs.Sub(webFiles, "web") // fails only on a malformed name
+	mux := http.NewServeMux()
+	mux.Handle("GET /", http.FileServerFS(files))
+	mux.HandleFunc("GET /api/overview", s.overview)
+	mux.HandleFunc("GET /api/key", s.lookUp)
+	return mux
+}
+
+// overview is all that the page shows, but for a look-up. Each key and rule in
+// it is quoted as in redis-cli, so JSON loses none of its bytes.
+type overview struct {
+	Version  string `json:"version"`
+	NotReady string `json:"notReady"`
+	// Node is empty in memory.
+	Node       string   `json:"node"`
+	Durability string   `json:"durability"`
+	Members    []member `json:"members"`
+	Keys       int64    `json:"keys"`
+	RuleCount  int      `json:"ruleCount"`
+	Memory     int64    `json:"memory"`
+	MaxMemory  int64    `json:"maxMemory"`
+	Clients    int64    `json:"clients"`
+	Waiters    int64    `json:"waiters"`
+
+	// Traffic comes from the leader. Without one it is nil, and Problem says why.
+	Traffic *traffic `json:"traffic"`
+	Problem string   `json:"problem"`
+}
+
+type member struct {
+	ID        string `json:"id"`
+	Address   string `json:"address"`
+	Role      string `json:"role"`
+	Reachable bool   `json:"reachable"`
+	Release   string `json:"release"`
+	Applied   uint64 `json:"applied"`
+}
+
+type traffic struct {
+	Source  int64      `json:"source,string"`
+	Seconds float64    `json:"seconds"`
+	Calls   counts     `json:"calls"`
+	Rules   []ruleRow  `json:"rules"`
+	Busiest []keyCalls `json:"busiest"`
+	Denied  []keyCalls `json:"denied"`
+}
+
+type counts struct {
+	Allowed uint64 `json:"allowed"`
+	Denied  uint64 `json:"denied"`
+	Shadow  uint64 `json:"shadow"`
+}
+
+func countsOf(c engine.Counts) counts {
+	return counts{c[engine.Allowed], c[engine.Denied], c[engine.DeniedInShadow]}
+}
+
+type ruleRow struct {
+	Line  string `json:"line"`
+	Calls counts `json:"calls"`
+}
+
+type keyCalls struct {
+	Key   string `json:"key"`
+	Calls int64  `json:"calls"`
+}
+
+func (s *Server) overview(w http.ResponseWriter, _ *http.Request) {
+	var o overview
+	var err *engine.Error
+	if o.Traffic, err = readTraffic(s.options.Runner); err != nil {
+		o.Problem = err.Error()
+	}
+	stats, clients := s.options.Engine.Stats(), s.options.Clients.Stats()
+	o.Version, o.NotReady = s.options.Version, s.whyNotReady()
+	o.Keys, o.RuleCount, o.Memory, o.MaxMemory = stats.Keys, stats.Rules, stats.Memory, stats.MaxMemory
+	o.Clients, o.Waiters = clients.Clients, clients.Waiters
+	if node := s.options.Node; node != nil {
+		status := node.Status()
+		o.Node, o.Durability, o.Members = status.ID, status.Durability, membersOf(node)
+	}
+	writeJSON(w, o)
+}
+
+func membersOf(node *cluster.Node) (members []member) {
+	for _, m := range node.Members() {
+		members = append(members, member{m.ID, m.Address, m.Role, m.Reachable, m.Release, m.Applied})
+	}
+	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.Address, b.Address) })
+	return members
+}
+
+func readTraffic(runner resp.Runner) (*traffic, *engine.Error) {
+	var batch engine.Batch
+	batch.Add(engine.OpCensus).N = shownRules
+	for _, verdict := range []string{"", engine.Denied.String()} {
+		top := batch.Add(engine.OpTop)
+		top.Text, top.N = []byte(verdict), shownKeys
+	}
+	runner.Run(&batch)
+	for i := range batch.Calls {
+		if err := batch.Calls[i].Err; err != nil {
+			return nil, err
+		}
+	}
+	census := batch.Calls[0].Census()
+	t := &traffic{
+		Source: census.Source, Seconds: time.Duration(census.Time).Seconds(), Calls: countsOf(census.Calls),
+		Rules: []ruleRow{}, Busiest: topKeys(batch.Calls[1].Items), Denied: topKeys(batch.Calls[2].Items),
+	}
+	for _, rule := range census.Rules {
+		t.Rules = append(t.Rules, ruleRow{rule.Line, countsOf(rule.Counts)})
+	}
+	return t, nil
+}
+
+func topKeys(items []string) []keyCalls {
+	keys := []keyCalls{}
+	for pair := range slices.Chunk(items, 2) {
+		calls, _ := strconv.ParseInt(pair[1], 10, 64)
+		keys = append(keys, keyCalls{syntax.Quote([]byte(pair[0])), calls})
+	}
+	return keys
+}
+
+// lookUp answers with the labels and values of CL.INSPECT. A key that starts
+// with a double quote is read as the page shows keys; any other is as typed.
+func (s *Server) lookUp(w http.ResponseWriter, r *http.Request) {
+	key := []byte(r.URL.Query().Get("key"))
+	if len(key) > 0 && key[0] == '"' {
+		words, err := syntax.Split(nil, key, false)
+		if err != nil || len(words) != 1 {
+			http.Error(w, `a key that starts with " must be one quoted word, as in redis-cli`, http.StatusBadRequest)
+			return
+		}
+		key = words[0]
+	}
+	if len(key) > engine.MaxKey {
+		http.Error(w, "a key is at most 16 KiB", http.StatusBadRequest)
+		return
+	}
+	var batch engine.Batch
+	call := batch.Add(engine.OpInspect)
+	batch.AddClause(call, key)
+	if s.options.Runner.Run(&batch); call.Err != nil {
+		http.Error(w, call.Err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fields := slices.Collect(slices.Chunk(call.Items, 2))
+	for _, field := range fields {
+		if field[0] == "key" {
+			field[1] = syntax.Quote(key)
+		}
+	}
+	writeJSON(w, fields)
+}
+
+func writeJSON[T overview | [][]string](w http.ResponseWriter, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // fails only if the client has left
+}
