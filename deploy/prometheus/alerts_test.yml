@@ -1,0 +1,123 @@
+# Each test has a series that must fire its alert and one that must not.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: no leader anywhere, but not one node that is cut off, nor one election
+    interval: 1m
+    input_series:
+      - {series: 'throttled_raft_has_leader{job="lost",instance="a"}', values: 1 0 0 0}
+      - {series: 'throttled_raft_has_leader{job="lost",instance="b"}', values: 1 0 0 0}
+      - {series: 'throttled_raft_has_leader{job="split",instance="a"}', values: 1 0 0 0}
+      - {series: 'throttled_raft_has_leader{job="split",instance="b"}', values: 1 1 1 0}
+    alert_rule_test:
+      - alertname: ThrottledNoLeader
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: lost, severity: critical}
+            exp_annotations: {summary: "No node of lost knows a leader, so every call fails. Bring back a majority."}
+
+  - name: a node that is down, but not another program
+    interval: 1m
+    input_series:
+      - {series: 'up{job="t",instance="a"}', values: 1 0x20}
+      - {series: 'throttled_build_info{job="t",instance="a",version="1"}', values: 1 stale}
+      - {series: 'up{job="other",instance="b"}', values: 1 0x20}
+    alert_rule_test:
+      - alertname: ThrottledNodeDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: t, instance: a, severity: warning}
+            exp_annotations: {summary: a does not answer scrapes.}
+
+  - name: a node that stays unready, but not one that restarts
+    interval: 1m
+    input_series:
+      - {series: 'throttled_ready{instance="a"}', values: 1 0 0 0}
+      - {series: 'throttled_ready{instance="b"}', values: 1 1 0 0}
+    alert_rule_test:
+      - alertname: ThrottledNodeNotReady
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: a is cut off or behind. Its /readyz and its log say why.}
+
+  - name: an election each minute, but not a rolling restart
+    interval: 1m
+    input_series:
+      - {series: 'throttled_raft_leader_changes_total{job="shaky"}', values: 0+1x15}
+      - {series: 'throttled_raft_leader_changes_total{job="upgraded"}', values: 1 2 3 4x12}
+    alert_rule_test:
+      - alertname: ThrottledFrequentElections
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: shaky, severity: warning}
+            exp_annotations: {summary: "shaky keeps changing its leader. Look for a slow disk, a starved CPU or packet loss."}
+
+  - name: many denials, but not in shadow, nor a small share, nor a handful
+    interval: 1m
+    input_series:
+      - {series: 'throttled_calls_total{job="flooded",result="allowed"}', values: 0+600x20}
+      - {series: 'throttled_calls_total{job="flooded",result="denied"}', values: 0+600x20}
+      - {series: 'throttled_calls_total{job="flooded",result="shadow_denied"}', values: 0+600x20}
+      - {series: 'throttled_calls_total{job="busy",result="allowed"}', values: 0+6000x20}
+      - {series: 'throttled_calls_total{job="busy",result="denied"}', values: 0+600x20}
+      - {series: 'throttled_calls_total{job="busy",result="shadow_denied"}', values: 0+6000x20}
+      - {series: 'throttled_calls_total{job="quiet",result="denied"}', values: 0+2x20}
+    alert_rule_test:
+      - alertname: ThrottledHighDenialRate
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: flooded, severity: warning}
+            exp_annotations: {summary: flooded denies 50% of calls. CL.TOP DENIED names the keys.}
+
+  - name: lasting failures, but not a failover, nor the mistakes of callers
+    interval: 15s
+    input_series:
+      - {series: 'throttled_errors_total{job="t",prefix="OOM"}', values: 0+5x20}
+      - {series: 'throttled_errors_total{job="t",prefix="ERR"}', values: 0+5x20}
+      - {series: 'throttled_errors_total{job="t",prefix="UNCERTAIN"}', values: 0x17 40x3}
+    alert_rule_test:
+      - alertname: ThrottledCallsFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: t, prefix: OOM, severity: critical}
+            exp_annotations: {summary: t answers calls with OOM.}
+
+  - name: memory
+    interval: 1m
+    input_series:
+      - {series: 'throttled_memory_used_bytes{instance="a"}', values: 90x6}
+      - {series: 'throttled_memory_max_bytes{instance="a"}', values: 100x6}
+      - {series: 'throttled_memory_used_bytes{instance="b"}', values: 80x6}
+      - {series: 'throttled_memory_max_bytes{instance="b"}', values: 100x6}
+    alert_rule_test:
+      - alertname: ThrottledMemoryNearCap
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "a uses 90% of --max-memory. At the cap, new keys get OOM."}
+
+  - name: a slow clock
+    interval: 1m
+    input_series:
+      - {series: 'throttled_clock_offset_seconds{instance="a"}', values: -3x6}
+      - {series: 'throttled_clock_offset_seconds{instance="b"}', values: 0.2x6}
+    alert_rule_test:
+      - alertname: ThrottledClockOffset
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: The clock of a is over a second from the time of the cluster.}
+
+  - name: a certificate with one day left, but not one with thirty
+    interval: 1m
+    input_series:
+      - {series: 'throttled_tls_certificate_expiry_timestamp_seconds{instance="a"}', values: 86400x11}
+      - {series: 'throttled_tls_certificate_expiry_timestamp_seconds{instance="b"}', values: 2592000x11}
+    alert_rule_test:
+      - alertname: ThrottledCertificateExpiring
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: The certificate of a has less than a week left.}
