@@ -1,0 +1,3 @@
+// Package operations tests what operators rely on, against the real binary:
+// the HTTP port, the dashboard, TLS, files that reload, and what is in deploy/.
+package operations
