@@ -120,6 +120,17 @@ func (b *Batch) Add(op Op) *Call {
 	return c
 }
 
+// Repeat appends a copy of the call at an index, with clauses of its own. The pointer is good until the next Add.
+func (b *Batch) Repeat(index int) *Call {
+	c := extend(&b.Calls)
+	*c = b.Calls[index]
+	for i := range c.Clauses {
+		*extend(&b.clauses) = c.Clauses[i]
+	}
+	c.Clauses = b.clauses[len(b.clauses)-len(c.Clauses):]
+	return c
+}
+
 // Drop removes the latest call.
 func (b *Batch) Drop() {
 	last := len(b.Calls) - 1

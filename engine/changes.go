@@ -98,7 +98,7 @@ func (e *Engine) applyPuts(puts []put) {
 			lookups[i] = lookup{e.keyShard(hash), hash}
 		}
 	}
-	prefetchAll(lookups)
+	prefetchAll(lookups, nil)
 	for i, at := range lookups {
 		p := &puts[i]
 		at.shard.Lock()

@@ -46,10 +46,7 @@ func (v *resolver) enforced() (first *Error) {
 	rules := &v.engine.rules
 	for i := range v.call.Clauses {
 		clause := &v.call.Clauses[i]
-		name, rule := clause.Key, rules.governing(clause.Key, v.now)
-		if clause.Rule != nil && !rule.blocks() && !rule.isExact() {
-			name, rule = clause.Rule, rules.governing(clause.Rule, v.now)
-		}
+		name, rule := rules.enforcedOn(clause, v.now)
 		var err *Error
 		switch {
 		case rule.blocks():

@@ -55,20 +55,26 @@ func (r *run) eachClause(limited bool, visit func(*claim)) {
 	}
 }
 
-func (r *run) count(call *Call, described *claim) {
-	verdict := Allowed
-	if call.Limited {
-		verdict = Denied
+func verdictOf(c *Call) Verdict {
+	if c.Limited {
+		return Denied
 	}
+	return Allowed
+}
+
+func (r *run) count(call *Call, described *claim) {
+	verdict := verdictOf(call)
 	r.countAlgorithm(described, verdict)
-	r.eachClause(call.Limited, func(c *claim) {
-		if c.rule != nil {
-			c.rule.counts[verdict].Add(1)
-		}
-		if r.sampler.picks() {
-			r.engine.busiest.add(c.clause, verdict, r.sampler.stride, r.now)
-		}
-	})
+	r.eachClause(call.Limited, func(c *claim) { r.countClause(c.clause, c.rule, verdict) })
+}
+
+func (r *run) countClause(clause *Clause, rule *Rule, verdict Verdict) {
+	if rule != nil {
+		rule.counts[verdict].Add(1)
+	}
+	if r.sampler.picks() {
+		r.engine.busiest.add(clause, verdict, r.sampler.stride, r.now)
+	}
 }
 
 func (r *run) countShadow(limited bool, described *claim) {

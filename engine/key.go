@@ -80,11 +80,10 @@ func (k *openKey) countStates(now int64) (n int) {
 
 // load gives c the key's state for its limit, if there is one.
 func (r *run) load(c *claim) *Error {
-	code := c.limit.code[:c.limit.codeLength]
 	for stored, end := c.key.nextState(0, r.now); end != 0; stored, end = c.key.nextState(end, r.now) {
-		if len(stored.data) >= len(code) && string(stored.data[:len(code)]) == string(code) {
+		if usage, ok := c.limit.usageIn(stored.data); ok {
 			c.storedEnd = end
-			return c.load(stored.data[len(code):], stored.expires, c.limit)
+			return c.load(usage, stored.expires, c.limit)
 		}
 		if Algorithm(stored.data[0]&tagAlgorithm) != c.limit.algorithm {
 			continue

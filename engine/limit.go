@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"strings"
@@ -18,6 +19,8 @@ type Limit struct {
 	// calendar is set when a fixed window's period is a word.
 	calendar calendarUnit
 	anchored bool
+	// plain says that a call is decided by the algorithm's step alone.
+	plain bool
 
 	count, period int64
 	// size is BURST, QUEUE (0 for none) or SLICES.
@@ -92,6 +95,12 @@ func (l *Limit) encode() {
 	}
 	clear(l.code[len(code):])
 	l.codeLength = uint8(len(code))
+	l.plain = l.count > 0 && l.warmup == 0 && l.penalty == 0 && !l.perCall && l.algorithm != Concurrency
+}
+
+// usageIn returns what follows the limit's code in a stored state, if that is of this limit under these numbers.
+func (l *Limit) usageIn(stored []byte) (usage []byte, ok bool) {
+	return bytes.CutPrefix(stored, l.code[:l.codeLength])
 }
 
 // decode reads what encode wrote.

@@ -1,5 +1,7 @@
 package engine
 
+import "throttled/engine/internal/table"
+
 // lookup is a record that is about to be searched for.
 type lookup struct {
 	shard *shard
@@ -10,10 +12,12 @@ type lookup struct {
 // first ones out of the cache again.
 const prefetchDepth = 64
 
-// prefetch starts loading the records that the first calls will read, and returns how many calls it covered.
+// prefetch starts loading the records and rules that the first calls will read, and returns how many calls it covered.
 func (r *run) prefetch(calls []Call) (covered int) {
-	var room [2 * prefetchDepth]lookup
-	lookups := room[:0]
+	lookups, probes := r.lookups[:0], r.probes[:0]
+	// Few rules stay in the cache anyway.
+	rules := &r.engine.rules.layers[Standing]
+	manyRules := rules.len() > 1000
 	for ; covered < len(calls) && len(lookups) < prefetchDepth; covered++ {
 		c := &calls[covered]
 		for i := range min(len(c.Clauses), MaxClauses) {
@@ -22,27 +26,42 @@ func (r *run) prefetch(calls []Call) (covered int) {
 			if clause.Lease != nil {
 				lookups = append(lookups, r.engine.locatePiece(r.leaseName(clause.Key, 0, clause.Lease)))
 			}
+			if manyRules {
+				probes = rules.appendProbes(probes, clause.Key)
+			}
 		}
 		if c.Token != nil {
 			lookups = append(lookups, r.engine.locatePiece(r.tokenName(c)), r.engine.locatePiece(r.name(rosterPiece, c.Clauses[0].Key)))
 		}
 	}
-	prefetchAll(lookups)
+	r.lookups, r.probes = lookups, probes
+	prefetchAll(lookups, probes)
 	return covered
 }
 
 // prefetchAll passes over a shard that is busy: a prefetch is not worth a wait.
-func prefetchAll(lookups []lookup) {
+func prefetchAll(lookups []lookup, probes []ruleProbe) {
+	var room [4 * prefetchDepth]uintptr
+	addresses := room[:0]
 	for _, l := range lookups {
 		if l.shard.TryLock() {
-			l.shard.table.PrefetchSlot(l.hash)
+			addresses = append(addresses, l.shard.table.SlotAddress(l.hash))
 			l.shard.Unlock()
 		}
 	}
+	for _, p := range probes {
+		addresses = append(addresses, p.slotAddress())
+	}
+	table.Prefetch(addresses, 16)
+	addresses = addresses[:0]
 	for _, l := range lookups {
 		if l.shard.TryLock() {
-			l.shard.table.PrefetchRecord(l.hash)
+			addresses = append(addresses, l.shard.table.RecordAddress(l.hash))
 			l.shard.Unlock()
 		}
 	}
+	for _, p := range probes {
+		addresses = append(addresses, p.ruleAddress())
+	}
+	table.Prefetch(addresses, 64)
 }

@@ -8,7 +8,7 @@ import (
 // ruleIndex finds the rules of one layer. The zero value is empty.
 type ruleIndex struct {
 	// exact is by key, and prefixes by the pattern without its star.
-	exact, prefixes map[string]*Rule
+	exact, prefixes ruleTable
 	// lengths are those of the prefixes, shortest first. There are few, so a
 	// match costs a few lookups however many rules there are.
 	lengths []prefixLength
@@ -18,12 +18,12 @@ type ruleIndex struct {
 
 type prefixLength struct{ length, rules int }
 
-func (x *ruleIndex) len() int { return len(x.exact) + len(x.prefixes) }
+func (x *ruleIndex) len() int { return x.exact.rules + x.prefixes.rules }
 
 func (x *ruleIndex) all(yield func(*Rule) bool) {
-	for _, rules := range [...]map[string]*Rule{x.exact, x.prefixes} {
-		for _, rule := range rules {
-			if !yield(rule) {
+	for _, slots := range [...][]ruleSlot{x.exact.slots, x.prefixes.slots} {
+		for _, slot := range slots {
+			if slot.rule != nil && !yield(slot.rule) {
 				return
 			}
 		}
@@ -32,14 +32,12 @@ func (x *ruleIndex) all(yield func(*Rule) bool) {
 
 // match returns the exact rule for key, or else the one with the longest prefix, of those that have not ended.
 func (x *ruleIndex) match(key []byte, now int64) *Rule {
-	if len(x.exact) > 0 {
-		if rule := x.exact[string(key)]; rule != nil && rule.until > now {
-			return rule
-		}
+	if rule := x.exact.get(key); rule != nil && rule.until > now {
+		return rule
 	}
-	for _, l := range slices.Backward(x.lengths) {
-		if l.length <= len(key) {
-			if rule := x.prefixes[string(key[:l.length])]; rule != nil && rule.until > now {
+	for i := len(x.lengths) - 1; i >= 0; i-- {
+		if length := x.lengths[i].length; length <= len(key) {
+			if rule := x.prefixes.get(key[:length]); rule != nil && rule.until > now {
 				return rule
 			}
 		}
@@ -47,33 +45,36 @@ func (x *ruleIndex) match(key []byte, now int64) *Rule {
 	return nil
 }
 
+// appendProbes appends the first lookups that match would make.
+func (x *ruleIndex) appendProbes(probes []ruleProbe, key []byte) []ruleProbe {
+	probes = x.exact.appendProbe(probes, key)
+	for i, left := len(x.lengths)-1, 2; i >= 0 && left > 0; i-- {
+		if length := x.lengths[i].length; length <= len(key) {
+			probes, left = x.prefixes.appendProbe(probes, key[:length]), left-1
+		}
+	}
+	return probes
+}
+
 func (x *ruleIndex) get(pattern string) *Rule {
 	if prefix, ok := strings.CutSuffix(pattern, "*"); ok {
-		return x.prefixes[prefix]
+		return x.prefixes.get([]byte(prefix))
 	}
-	return x.exact[pattern]
+	return x.exact.get([]byte(pattern))
 }
 
 // set gives pattern a rule, or none, and returns the one that it had.
 func (x *ruleIndex) set(pattern string, rule *Rule) (old *Rule) {
-	if x.exact == nil {
-		x.exact, x.prefixes = map[string]*Rule{}, map[string]*Rule{}
-	}
-	rules := x.exact
-	name, isPrefix := strings.CutSuffix(pattern, "*")
-	if isPrefix {
-		rules = x.prefixes
-	}
-	before := len(rules)
-	if old = rules[name]; rule == nil {
-		delete(rules, name)
-	} else {
-		rules[name] = rule
+	if rule != nil {
 		x.firstEnd = min(x.firstEnd, rule.until)
 	}
-	if isPrefix {
-		x.countLength(len(name), len(rules)-before)
+	prefix, isPrefix := strings.CutSuffix(pattern, "*")
+	if !isPrefix {
+		return x.exact.set(pattern, rule)
 	}
+	before := x.prefixes.rules
+	old = x.prefixes.set(prefix, rule)
+	x.countLength(len(prefix), x.prefixes.rules-before)
 	return old
 }
 
@@ -92,7 +93,7 @@ func (x *ruleIndex) dropEnded(now int64) {
 		return
 	}
 	x.firstEnd = Never
-	for rule := range x.all {
+	for _, rule := range slices.Collect(x.all) { // a removal moves others
 		if rule.until <= now {
 			x.set(rule.Pattern, nil)
 		} else {

@@ -87,7 +87,7 @@ func (p *ruleParser) parseLine(line []byte) (*Rule, *Error) {
 	if err := checkPattern(words[0]); err != nil {
 		return nil, err
 	}
-	rule := &Rule{Pattern: string(words[0]), exact: !bytes.HasSuffix(words[0], []byte("*")), until: Never}
+	rule := newRule(words[0])
 	p.line = append(p.line[:0], syntax.Quote(words[0])...)
 	rest, err := p.parseVerdict(rule, words[1:])
 	for err == nil && len(rest) > 0 {

@@ -34,6 +34,8 @@ type Rule struct {
 	// Pattern is a key, or a prefix and a star.
 	Pattern string
 	line    string
+	// shortPattern fills the struct up to 128 bytes.
+	shortPattern [32]byte
 }
 
 // String returns the rule's line, which loads back as the same rule.
@@ -69,6 +71,14 @@ func (s *ruleSet) governing(key []byte, now int64) *Rule {
 		return temporary
 	}
 	return rule
+}
+
+// enforcedOn returns the rule for a clause, or nil, and the key or name that it was matched by.
+func (s *ruleSet) enforcedOn(clause *Clause, now int64) (name []byte, rule *Rule) {
+	if rule = s.governing(clause.Key, now); clause.Rule == nil || rule.blocks() || rule.isExact() {
+		return clause.Key, rule
+	}
+	return clause.Rule, s.governing(clause.Rule, now)
 }
 
 // shadowing returns the shadow rule for a clause, or nil.

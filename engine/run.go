@@ -28,6 +28,11 @@ type run struct {
 	limits []Limit
 	stored Limit
 	staging
+	// plain is takePlain's one claim.
+	plain claim
+
+	lookups []lookup
+	probes  []ruleProbe
 
 	counts  [algorithmCount + 1][verdictCount]uint32
 	sampler sampler
@@ -35,7 +40,7 @@ type run struct {
 
 func newRun(e *Engine) *run {
 	r := &run{engine: e, keys: make([]openKey, 0, MaxClauses), sampler: sampler{random: rand.Uint64() | 1}}
-	r.staging.run = r
+	r.staging.run, r.plain.log.tree.pieces = r, &r.staging
 	return r
 }
 

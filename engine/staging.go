@@ -100,13 +100,17 @@ func (r *run) commitRegardless() {
 	r.writeAll()
 }
 
-func (r *run) hasRoom() bool {
-	used, most := r.engine.Memory(), r.engine.options.MaxMemory
-	// No call writes more than this, so far from any bound there is nothing to add up.
+// roomy reports whether any one call is sure to fit.
+func (r *run) roomy() bool {
 	const largestCall = 8 << 20
-	if used+largestCall < min(most, table.MaxBytes) {
+	return r.engine.Memory()+largestCall < r.engine.options.MaxMemory && !r.engine.group.AnyFull.Load()
+}
+
+func (r *run) hasRoom() bool {
+	if r.roomy() {
 		return true
 	}
+	used, most := r.engine.Memory(), r.engine.options.MaxMemory
 	var growth int64
 	full := false
 	weigh := func(at lookup, found table.Cursor, name, value []byte, expires int64) {
@@ -136,6 +140,10 @@ func (r *run) writeAll() {
 			r.write(k.at, &k.found, k.key, k.value, k.expires)
 		}
 	}
+	r.writePieces()
+}
+
+func (r *run) writePieces() {
 	for _, p := range r.puts {
 		r.writePiece(p.name, p.value, p.expires)
 	}

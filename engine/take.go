@@ -8,6 +8,9 @@ const leasePoll = 40 * millisecond
 
 // take runs OpTake, OpPeek and OpAdjust.
 func (r *run) take(c *Call) *Error {
+	if c.Op == OpTake && r.takePlain(c) {
+		return nil
+	}
 	v := resolver{run: r, call: c}
 	err := v.enforced()
 	if c.Token != nil && !v.blocked {

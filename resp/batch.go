@@ -23,6 +23,7 @@ type work struct {
 	// args is the present command, and expanded the one that its script makes.
 	args, expanded [][]byte
 	limits         limitCache
+	shapes         shapes
 	// scratch is for the arguments that a digest is made of.
 	scratch []byte
 	// urgent asks for the batch to be run before another command is read.
@@ -71,6 +72,7 @@ func (c *conn) flush() {
 	}
 	c.batch.Reset()
 	c.limits.reset()
+	c.shapes.reset()
 	c.pending, c.local, c.urgent, c.heavy = c.pending[:0], c.local[:0], false, false
 	c.replies.repay()
 	c.tx.settle()

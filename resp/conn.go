@@ -111,6 +111,10 @@ func (c *conn) received(n int) {
 	c.acquireWork()
 	commands := int64(0)
 	for !c.done {
+		if c.frames.walked == 0 && !c.tx.open {
+			size, repeated := c.repeat(c.frames.buffer[c.frames.start:], maxBatchCalls)
+			c.frames.start, commands = c.frames.start+size, commands+int64(repeated)
+		}
 		limit := maxCommand
 		if c.user == nobody {
 			limit = maxSmallCommand
@@ -124,7 +128,7 @@ func (c *conn) received(n int) {
 			break
 		}
 		commands++
-		if c.dispatch(c.args); c.urgent || len(c.pending) >= maxBatchCalls || len(c.local) >= freeShare {
+		if c.dispatch(c.args, c.frames.last, c.frames.start < len(c.frames.buffer)); c.urgent || len(c.pending) >= maxBatchCalls || len(c.local) >= freeShare {
 			c.flush()
 		}
 	}

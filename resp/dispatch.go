@@ -119,13 +119,14 @@ func (cmd *command) arityError() *engine.Error {
 	return engine.Invalidf("wrong number of arguments for '%s' command: use %s", cmd.lowerName(), strings.TrimSpace(cmd.name+" "+usage))
 }
 
-func (c *conn) dispatch(args [][]byte) {
+// dispatch acts on a command, which came as frame. more says that others are behind it.
+func (c *conn) dispatch(args [][]byte, frame []byte, more bool) {
 	cmd, err := c.resolve(args)
 	switch {
 	case err == nil && c.tx.open && cmd.flags&neverQueued == 0:
-		err = c.enqueue(args)
+		err = c.enqueue(args, frame)
 	case err == nil:
-		err = c.execute(cmd, args)
+		err = c.executeFrame(cmd, args, frame, more)
 	case syntax.Is(args[0], "POST") || syntax.Is(args[0], "HOST:"):
 		// A web page can make a browser send a request here, with commands in its body.
 		c.server.options.Logger.Warn("closed a connection that spoke HTTP", "client", c.socket.RemoteAddr())

@@ -44,6 +44,8 @@ type frames struct {
 	buffer []byte
 	start  int
 	loan   loan
+	// last is the frame that next has just returned.
+	last []byte
 
 	// walked is how much of an unfinished frame is known to be good; 0 if none is begun.
 	walked int
@@ -66,7 +68,7 @@ func (f *frames) next(args [][]byte, limit int) ([][]byte, *engine.Error) {
 		if size == 0 {
 			return args[:0], err
 		}
-		f.start, f.walked = f.start+size, 0
+		f.last, f.start, f.walked = data[:size], f.start+size, 0
 	}
 	return args, nil
 }
@@ -163,6 +165,7 @@ func (f *frames) inline(args [][]byte, data []byte) ([][]byte, int, *engine.Erro
 // room returns where the next read should go, or nil if the memory for that
 // cannot be had. It ends the life of all words, unless keep is set.
 func (f *frames) room(keep bool) []byte {
+	f.last = nil
 	unread, size := f.buffer[f.start:], cap(f.buffer)
 	switch full := len(f.buffer) == size; {
 	case size == 0:

@@ -9,30 +9,46 @@ import (
 	"throttled/engine"
 )
 
-func appendLimited(out []byte, header string, limited bool) []byte {
-	if out = append(out, header...); limited {
-		return append(out, ":1\r\n"...)
-	}
-	return append(out, ":0\r\n"...)
-}
-
 func replyThrottle(out []byte, call *engine.Call, _ bool) []byte {
-	out = appendLimited(out, "*5\r\n", call.Limited)
-	out = redcon.AppendInt(redcon.AppendInt(out, call.Limit), call.Remaining)
+	retry := int64(-1)
 	if call.Limited {
-		out = redcon.AppendInt(out, engine.RoundUp(call.Wait, time.Second))
-	} else {
-		out = append(out, ":-1\r\n"...)
+		retry = engine.RoundUp(call.Wait, time.Second)
 	}
-	return redcon.AppendInt(out, engine.RoundUp(call.Reset, time.Second))
+	return appendVerdict(out, call.Limited, call.Limit, call.Remaining, retry, engine.RoundUp(call.Reset, time.Second))
 }
 
 func replyDecision(out []byte, call *engine.Call, _ bool) []byte {
-	out = appendLimited(out, "*6\r\n", call.Limited)
-	out = redcon.AppendInt(redcon.AppendInt(out, call.Limit), call.Remaining)
-	out = redcon.AppendInt(out, engine.RoundUp(call.Wait, time.Millisecond))
-	out = redcon.AppendInt(out, engine.RoundUp(call.Reset, time.Millisecond))
-	return redcon.AppendInt(out, int64(call.Which))
+	return appendVerdict(out, call.Limited, call.Limit, call.Remaining,
+		engine.RoundUp(call.Wait, time.Millisecond), engine.RoundUp(call.Reset, time.Millisecond), int64(call.Which))
+}
+
+// appendVerdict writes an array of limited and up to five numbers. That is most
+// of what the server writes, and redcon would make three calls for each number.
+func appendVerdict(out []byte, limited bool, numbers ...int64) []byte {
+	var text [128]byte // filled from the end, as digits come
+	at := uint(len(text))
+	put := func(b byte) {
+		at--
+		text[at%uint(len(text))] = b
+	}
+	for i := len(numbers) - 1; i >= 0; i-- {
+		put('\n')
+		put('\r')
+		n := uint64(max(numbers[i], -numbers[i]))
+		for ; n >= 10; n /= 10 {
+			put('0' + byte(n%10))
+		}
+		if put('0' + byte(n)); numbers[i] < 0 {
+			put('-')
+		}
+		put(':')
+	}
+	verdict := byte('0')
+	if limited {
+		verdict = '1'
+	}
+	out = append(out, '*', '1'+byte(len(numbers)), '\r', '\n', ':', verdict, '\r', '\n')
+	return append(out, text[at:]...)
 }
 
 func replyOK(out []byte, _ *engine.Call, _ bool) []byte { return redcon.AppendOK(out) }

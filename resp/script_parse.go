@@ -2,6 +2,7 @@ package resp
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,8 @@ type script struct {
 	arguments   []scriptArgument
 	// pick is the element to return, from 1; 0 is the whole reply.
 	pick int32
+	// reuses says that one of KEYS or ARGV appears twice.
+	reuses bool
 }
 
 // scriptArgument is a literal, or else the nth, from 1, of KEYS or ARGV.
@@ -52,7 +55,9 @@ func parseScript(source []byte) (*script, *engine.Error) {
 			return nil, errScript
 		}
 		n, _ := strconv.Atoi(match[5])
-		s.arguments = append(s.arguments, scriptArgument{[]byte(strings.Join(match[1:4], "")), n, match[4] == "KEYS"})
+		next := scriptArgument{[]byte(strings.Join(match[1:4], "")), n, match[4] == "KEYS"}
+		s.reuses = s.reuses || n > 0 && slices.ContainsFunc(s.arguments, func(a scriptArgument) bool { return a.n == n && a.isKey == next.isKey })
+		s.arguments = append(s.arguments, next)
 		rest, more = rest[len(match[0]):], match[6] == ","
 	}
 	return s, nil

@@ -93,6 +93,7 @@ func (c *conn) runScript(s *script, args [][]byte) *engine.Error {
 	if err := c.execute(cmd, c.expanded); err != nil {
 		return err
 	}
+	c.shapes.unrepeatable = s.reuses || cmd.reply != nil && c.batch.Calls[len(c.pending)-1].Token != nil
 	if s.pick != 0 {
 		c.pending[len(c.pending)-1].pick = s.pick
 	}

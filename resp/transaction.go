@@ -1,6 +1,8 @@
 package resp
 
 import (
+	"math"
+
 	"github.com/tidwall/redcon"
 
 	"throttled/engine"
@@ -69,11 +71,15 @@ func discard(c *conn, _ [][]byte) *engine.Error {
 	return acknowledge(c, nil)
 }
 
-func (c *conn) enqueue(args [][]byte) (err *engine.Error) {
+func (c *conn) enqueue(args [][]byte, frame []byte) (err *engine.Error) {
 	if t := &c.tx; !t.broken {
-		t.queue = redcon.AppendArray(t.queue, len(args))
-		for _, arg := range args {
-			t.queue = redcon.AppendBulk(t.queue, arg)
+		if frame[0] == '*' {
+			t.queue = append(t.queue, frame...)
+		} else {
+			t.queue = redcon.AppendArray(t.queue, len(args))
+			for _, arg := range args {
+				t.queue = redcon.AppendBulk(t.queue, arg)
+			}
 		}
 		t.commands, t.arguments = t.commands+1, t.arguments+len(args)
 		if t.commands > maxQueuedCommands || len(t.queue)-t.start > maxCommand {
@@ -104,15 +110,19 @@ func exec(c *conn, _ [][]byte) *engine.Error {
 	first, replyStart := len(c.pending), len(c.local)
 	c.local = redcon.AppendArray(c.local, t.commands)
 	for queue, starved := t.queue[t.start:], false; len(queue) > 0; {
-		var size int
+		size, _ := c.repeat(queue, math.MaxInt)
+		if queue = queue[size:]; len(queue) == 0 {
+			break
+		}
 		c.args, size = parseWhole(c.args[:0], queue)
+		frame := queue[:size]
 		queue = queue[size:]
 		cmd, err := c.resolve(c.args)
 		if err == nil && starved && cmd.run != nil {
 			err = errOverloaded // the connection's own replies, such as INFO, can be far larger than their commands
 		}
 		if err == nil {
-			err = c.execute(cmd, c.args)
+			err = c.executeFrame(cmd, c.args, frame, len(queue) > 0)
 		}
 		if err != nil {
 			c.fail(err)

@@ -2,9 +2,9 @@
 
 package table
 
-import "unsafe"
-
-// prefetch asks the processor for the cache lines at p and at p+reach.
+// Prefetch asks the processor for the cache line at each address, and the one
+// reach bytes on. It never faults, so it needs no lock. That matters: an
+// atomic instruction between two prefetches would keep their page walks from overlapping.
 //
 //go:noescape
-func prefetch(p unsafe.Pointer, reach uintptr)
+func Prefetch(addresses []uintptr, reach uintptr)

@@ -2,6 +2,5 @@
 
 package table
 
-import "unsafe"
-
-func prefetch(unsafe.Pointer, uintptr) {}
+// Prefetch does nothing on this processor.
+func Prefetch([]uintptr, uintptr) {}

@@ -45,6 +45,7 @@ func (t *Table) Scan(from uint64, count int, visit func(Record)) (next uint64) {
 // Sweep drops the records that have expired by now, unless spare says
 // otherwise, and gives memory back once an eighth of the arena is waste.
 func (t *Table) Sweep(now int64, spare func(Record) bool) {
+	defer func() { t.sweptBytes = t.liveBytes }()
 	if t.soonest > now && !t.wasteful() {
 		return
 	}
@@ -63,8 +64,17 @@ func (t *Table) Sweep(now int64, spare func(Record) bool) {
 	if t.records == 0 {
 		t.Clear()
 	} else if t.wasteful() {
-		t.rebuild(0)
+		t.rebuild(mapMemory(t.arenaSize(0)))
 	}
 }
 
-func (t *Table) wasteful() bool { return len(t.arena)-t.liveBytes > firstOffset+len(t.arena)/8 }
+// wasteful reports whether a new arena is worth its page faults. A table that
+// has grown since the last sweep is about to use some of its waste.
+func (t *Table) wasteful() bool {
+	resident := max(len(t.arena), t.touched)
+	allowed := resident / 8
+	if t.liveBytes > t.sweptBytes+t.sweptBytes/32 {
+		allowed = resident / 2
+	}
+	return resident-t.liveBytes > firstOffset+allowed
+}

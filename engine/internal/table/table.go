@@ -4,13 +4,10 @@ package table
 
 import (
 	"encoding/binary"
-	"fmt"
 	"hash/maphash"
 	"math"
-	"math/bits"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"github.com/edsrzf/mmap-go"
 )
@@ -35,6 +32,8 @@ type Group struct {
 	Seed maphash.Seed
 	// Bytes is the memory charged for all records.
 	Bytes atomic.Int64
+	// AnyFull says that some table has been Full.
+	AnyFull atomic.Bool
 	// LongestPause is the longest rebuild or sweep of one table, in nanoseconds.
 	LongestPause atomic.Int64
 }
@@ -49,13 +48,13 @@ func (g *Group) notePause(start time.Time) {
 	}
 }
 
-// Table is an open-addressed index over an append-only arena of records, both
-// in one anonymous mapping. The garbage collector never sees them, so it has
+// Table is an open-addressed index over an append-only arena of records, each
+// an anonymous mapping. The garbage collector never sees them, so it has
 // nothing to scan and no reason to double their footprint, and memory goes
 // back to the system the moment a mapping is dropped.
 //
-// Growing, shrinking and compacting are one operation, rebuild. An engine
-// keeps that short by having many small tables.
+// Growing, shrinking and compacting all rebuild the index. An engine keeps
+// that short by having many small tables.
 //
 // A Table is not safe for concurrent use, and must be freed.
 type Table struct {
@@ -71,8 +70,12 @@ type Table struct {
 	usedSlots int // records, and vacated slots
 	liveBytes int
 	minSlots  int
-	mapping   mmap.MMap
-	group     *Group
+	// touched is how much of the arena had been written when it was last compacted in place.
+	touched int
+	// sweptBytes is liveBytes after the last sweep.
+	sweptBytes              int
+	slotMemory, arenaMemory mmap.MMap
+	group                   *Group
 }
 
 // New returns an empty table that starts with minSlots slots. Tables that
@@ -176,22 +179,27 @@ func (t *Table) forget(r Record) {
 
 func (t *Table) insert(name []byte, hash uint64, value []byte, slack int, expires int64) {
 	size := headerSize + len(name) + len(value) + slack
-	if 4*(t.usedSlots+1) > 3*len(t.slots) || len(t.arena)+size > cap(t.arena) {
-		t.rebuild(size)
+	if 4*(t.usedSlots+1) > 3*len(t.slots) || len(t.arena)+size > min(cap(t.arena), t.compactAt(size)) {
+		t.makeRoom(size)
 	}
-	r := t.allocate(hash, size)
+	offset := len(t.arena)
+	t.index(hash, offset)
+	t.arena = t.arena[:offset+size]
+	r := Record(t.arena[offset:])
 	binary.LittleEndian.PutUint16(r, uint16(size))
 	binary.LittleEndian.PutUint16(r[2:], uint16(len(name)))
 	copy(r[headerSize:], name)
 	t.fill(r, value, slack, expires)
 	t.version++
 	t.records++
-	t.liveBytes += size
+	if t.liveBytes += size; t.Full() {
+		t.group.AnyFull.Store(true)
+	}
 	t.group.Bytes.Add(int64(size + indexShare))
 }
 
-// allocate extends the arena by size bytes and indexes them under hash.
-func (t *Table) allocate(hash uint64, size int) Record {
+// index files the record at an offset under hash.
+func (t *Table) index(hash uint64, offset int) {
 	slot := t.home(hash)
 	for t.slots[slot] > vacatedSlot {
 		slot = t.next(slot)
@@ -199,39 +207,7 @@ func (t *Table) allocate(hash uint64, size int) Record {
 	if t.slots[slot] == emptySlot {
 		t.usedSlots++
 	}
-	offset := len(t.arena)
 	t.slots[slot] = t.tag(hash) | uint32(offset)
-	t.arena = t.arena[:offset+size]
-	return t.arena[offset:]
-}
-
-// rebuild moves the records to a new mapping with room for half as many again,
-// and for extra bytes. Pages cost nothing until they are first written.
-func (t *Table) rebuild(extra int) {
-	defer t.group.notePause(time.Now())
-	old := *t
-	slots := max(t.minSlots, 2*t.records)
-	arena := firstOffset + extra + max(48*t.minSlots, t.liveBytes+t.liveBytes*5/8)
-	mapping, err := mmap.MapRegion(nil, 4*slots+arena, mmap.COPY, mmap.ANON, 0)
-	if err != nil {
-		panic(fmt.Errorf("the system has no memory left for %d bytes of table: lower --max-memory: %w", 4*slots+arena, err))
-	}
-	t.mapping = mapping
-	t.slots = unsafe.Slice((*uint32)(unsafe.Pointer(&mapping[0])), slots)
-	t.arena = mapping[4*slots:][:firstOffset:arena]
-	t.offsetMask = 1<<bits.Len(uint(arena)) - 1
-	t.usedSlots = 0
-	t.version++
-	for r := range old.All {
-		copy(t.allocate(t.group.Hash(r.Name()), len(r)), r)
-	}
-	old.unmap()
-}
-
-func (t *Table) unmap() {
-	if t.mapping != nil {
-		_ = t.mapping.Unmap() // fails only for memory that is not mapped
-	}
 }
 
 // Detach moves the records into the table that it returns, and leaves t empty.
@@ -253,7 +229,10 @@ func (t *Table) Attach(old Table) {
 }
 
 // Free releases the memory of a detached table.
-func (t *Table) Free() { t.unmap() }
+func (t *Table) Free() {
+	unmap(t.slotMemory)
+	unmap(t.arenaMemory)
+}
 
 // Clear drops every record and releases their memory.
 func (t *Table) Clear() {

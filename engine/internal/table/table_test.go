@@ -29,8 +29,7 @@ func newTwins(t *testing.T) *twins {
 
 func (w *twins) find(name string) Cursor {
 	hash := w.group.Hash([]byte(name))
-	w.PrefetchSlot(hash)
-	w.PrefetchRecord(hash)
+	Prefetch([]uintptr{w.SlotAddress(hash), w.RecordAddress(hash)}, 64)
 	c := w.Find([]byte(name), hash)
 	if want, ok := w.want[name]; ok != (c.Record != nil) || ok && want != (entry{string(c.Value()), c.Expires()}) {
 		w.t.Fatalf("%q is %q, not %+v", name, c.Record, want)
@@ -119,12 +118,12 @@ func TestSweepGivesTheMappingBack(t *testing.T) {
 		name := fmt.Sprint(i)
 		w.put(w.find(name), name, entry{"value", 2 - min(1, int64(i%100))})
 	}
-	full := len(w.mapping)
+	full := len(w.arenaMemory)
 	never := func(Record) bool { return false }
-	if w.Sweep(1, never); w.Len() != 100 || len(w.mapping) > full/20 {
-		t.Fatalf("%d records keep %d of %d bytes", w.Len(), len(w.mapping), full)
+	if w.Sweep(1, never); w.Len() != 100 || len(w.arenaMemory) > full/20 {
+		t.Fatalf("%d records keep %d of %d bytes", w.Len(), len(w.arenaMemory), full)
 	}
-	if w.Sweep(2, never); w.mapping != nil || w.group.Bytes.Load() != 0 {
-		t.Fatalf("an empty table keeps %d bytes", len(w.mapping))
+	if w.Sweep(2, never); w.arenaMemory != nil || w.group.Bytes.Load() != 0 {
+		t.Fatalf("an empty table keeps %d bytes", len(w.arenaMemory))
 	}
 }
