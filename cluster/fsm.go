@@ -24,6 +24,8 @@ type fsm struct {
 	engine *engine.Engine
 	clock  *clock
 	fail   func(error)
+	// store is set under Raft, which may call an entry committed while this node is still syncing it.
+	store *persistence.Store
 
 	// applying is held while the engine is brought to a new position, or rolled back.
 	applying sync.Mutex
@@ -54,6 +56,9 @@ var errFenced = errors.New("the entry is not the next of the present epoch")
 
 // Apply implements raft.FSM. It returns an error, or nil if the entry counted.
 func (f *fsm) Apply(log *raft.Log) any {
+	if f.store != nil {
+		f.store.AwaitDurable(log.Index)
+	}
 	fault.Point("fsm.before-apply")
 	f.applying.Lock()
 	defer f.applying.Unlock()

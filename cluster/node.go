@@ -107,7 +107,7 @@ func Start(options Options) (*Node, error) {
 	}
 	n.id = n.directory.Identity.Node
 	n.identity.Store(&n.directory.Identity)
-	n.fsm = &fsm{engine: options.Engine, clock: &n.clock, fail: n.fail}
+	n.fsm = &fsm{engine: options.Engine, clock: &n.clock, fail: n.fail, store: n.directory.Store}
 	n.compactor.requests = make(chan struct{}, 1)
 	if options.RuleFile != nil {
 		n.ruleFile.Store(&options.RuleFile)
@@ -150,6 +150,10 @@ func (n *Node) startRaft() (err error) {
 	store := n.directory.Store
 	logs, _ := raft.NewLogCache(cachedEntries, store) // fails only for a size of 0
 	n.transport = newTransport(n, config.Logger)
+	store.Overlap = func() bool {
+		r := n.transport.raft.Load()
+		return r != nil && !n.lone() && r.State() == raft.Leader
+	}
 	if n.raft, err = raft.NewRaft(config, n.fsm, logs, store, n.directory.Snapshots, n.transport); err != nil {
 		return fmt.Errorf("it is damaged, or of a newer format: %w", err)
 	}

@@ -74,6 +74,8 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	}
 	// A follower commits up to the end of its own log, which past this request may be another leader's.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
+	// Raft counts this node's copy of an entry before it is synced.
+	request.LeaderCommitIndex = min(request.LeaderCommitIndex, t.node.directory.Store.Durable())
 	// Raft backs off for up to 10 s from a follower that was down, and a majority may need it sooner.
 	for {
 		err := onLiveConnection(send)

@@ -4,23 +4,16 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
-	"time"
 )
 
 // This file is the Store as a raft.StableStore.
 
 // Set implements raft.StableStore. It does not return until the value is on
-// disk, because Raft panics if it is told otherwise. A node with a full disk
-// therefore falls silent, and goes on when there is room.
+// disk, because Raft panics if it is told otherwise.
 func (s *Store) Set(key, value []byte) error {
-	for {
-		err := s.set(key, value)
-		if err == nil {
-			return nil
-		}
-		s.logger.Error("cannot write to the data directory", "error", err)
-		time.Sleep(fullDiskPause)
-	}
+	s.settle()
+	s.insist(func() error { return s.set(key, value) })
+	return nil
 }
 
 func (s *Store) set(key, value []byte) error {

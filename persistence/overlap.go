@@ -1,0 +1,58 @@
+package persistence
+
+import (
+	"math"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Raft has the leader sync an entry before it sends it, which makes a commit
+// four syncs in a row. A leader may do both at once (section 10.2.1 of Ongaro's
+// thesis), so here its append returns early and that makes two.
+//
+// Raft then counts the leader's copy too soon. This is safe because nobody can
+// see the difference:
+//   - The state machine calls AwaitDurable before it applies an entry, so no
+//     reply and no snapshot rests on one that is not synced here.
+//   - Followers are told of no commit past Durable.
+//   - Every other write waits first. A change of members does, and so does the
+//     new term without which this node can neither vote nor follow.
+
+// flight is an append that has returned and is not yet synced.
+type flight struct {
+	first  uint64
+	since  time.Time
+	landed chan struct{}
+}
+
+func (s *Store) overlaps(logs []*raft.Log) bool {
+	return len(logs) == 1 && logs[0].Type == raft.LogCommand && s.Overlap != nil && s.Overlap()
+}
+
+func (s *Store) appendBehind(logs []*raft.Log) {
+	f := &flight{logs[0].Index, time.Now(), make(chan struct{})}
+	s.inFlight.Store(f)
+	go func() {
+		s.insist(func() error { return s.append(logs) }) // it is too late to say no
+		s.inFlight.Store(nil)
+		close(f.landed)
+	}()
+}
+
+// Durable returns an index up to which every entry that has been appended is on disk.
+func (s *Store) Durable() uint64 {
+	if f := s.inFlight.Load(); f != nil {
+		return f.first - 1
+	}
+	return math.MaxUint64
+}
+
+// AwaitDurable returns once the entry at index, which has been appended, is on disk.
+func (s *Store) AwaitDurable(index uint64) {
+	if f := s.inFlight.Load(); f != nil && f.first <= index {
+		<-f.landed
+	}
+}
+
+func (s *Store) settle() { s.AwaitDurable(math.MaxUint64) }
