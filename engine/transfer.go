@@ -56,6 +56,16 @@ func (b *Batch) AppendCalls(dst []byte) []byte {
 	return dst
 }
 
+// Demand is the same for calls that ask the same of the same limits, whatever their leases are named.
+func (c *Call) Demand() string {
+	var demand []byte
+	for _, clause := range c.Clauses {
+		clause.Lease = nil
+		demand = clause.appendTo(demand, new(*Limit))
+	}
+	return string(demand)
+}
+
 func (c *Clause) appendTo(dst []byte, previous **Limit) []byte {
 	parts := flag(hasRule, c.Rule != nil) | flag(hasLease, c.Lease != nil) | flag(hasCost, c.Cost != 1)
 	if c.Limit != nil {

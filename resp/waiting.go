@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unique"
 
 	"throttled/engine"
 )
@@ -102,6 +103,8 @@ type waitingRoom struct {
 type waiter struct {
 	call       *engine.Call
 	since, due time.Time
+	// line is the same for calls that ask the same of the same keys.
+	line unique.Handle[string]
 	// decided is closed when the call has its final result.
 	decided chan struct{}
 }
@@ -111,7 +114,7 @@ const beat = 2 * time.Millisecond
 
 func (r *waitingRoom) enter(call *engine.Call) *waiter {
 	now := time.Now()
-	w := &waiter{call: call, since: now, due: now.Add(time.Duration(call.Wait)), decided: make(chan struct{})}
+	w := &waiter{call: call, line: unique.Make(call.Demand()), since: now, due: now.Add(time.Duration(call.Wait)), decided: make(chan struct{})}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.waiters = append(r.waiters, w)
@@ -146,8 +149,19 @@ func (r *waitingRoom) tryDue() {
 	r.trying.Lock()
 	defer r.trying.Unlock()
 	due := r.takeDue()
-	for chunk := range slices.Chunk(due, maxBatchCalls) {
-		r.try(chunk)
+	// Those in one line are tried a few at a time, and no further than the first that is denied.
+	stalled := map[unique.Handle[string]]time.Time{}
+	for turn := 1; len(due) > 0; turn *= 8 {
+		var next []*waiter
+		next, due = nextInLine(due, turn, stalled)
+		for chunk := range slices.Chunk(next, maxBatchCalls) {
+			r.try(chunk)
+		}
+		for _, w := range next {
+			if w.call.Retry {
+				stalled[w.line] = w.due
+			}
+		}
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -160,6 +174,27 @@ func (r *waitingRoom) tryDue() {
 		return true
 	})
 }
+
+// nextInLine returns up to turn waiters of each line, and those behind them.
+// It puts off those in a stalled line, unless that would use up their time.
+func nextInLine(waiters []*waiter, turn int, stalled map[unique.Handle[string]]time.Time) (next, behind []*waiter) {
+	taken := map[unique.Handle[string]]int{}
+	behind = waiters[:0]
+	for _, w := range waiters {
+		switch due, isStalled := stalled[w.line]; {
+		case isStalled && w.deadline().After(due):
+			w.due = due
+		case isStalled || taken[w.line] < turn:
+			taken[w.line]++
+			next = append(next, w)
+		default:
+			behind = append(behind, w)
+		}
+	}
+	return next, behind
+}
+
+func (w *waiter) deadline() time.Time { return w.since.Add(time.Duration(w.call.Within)) }
 
 func (r *waitingRoom) takeDue() (due []*waiter) {
 	r.mutex.Lock()
