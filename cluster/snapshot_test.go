@@ -1,0 +1,111 @@
+package cluster
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+	"testing"
+
+	"github.com/hashicorp/raft"
+
+	"throttled/persistence"
+)
+
+// slowDisk lets a test act in the middle of a snapshot, at each write.
+type slowDisk struct {
+	bytes.Buffer
+	meanwhile func()
+}
+
+func (d *slowDisk) Write(p []byte) (int, error) {
+	if d.meanwhile != nil {
+		d.meanwhile()
+	}
+	return d.Buffer.Write(p)
+}
+
+func (r *replica) writeSnapshot(to io.Writer) error {
+	s, _ := r.fsm.Snapshot()
+	defer s.Release()
+	return s.(snapshot).write(to)
+}
+
+func (r *replica) restore(from io.Reader) {
+	r.t.Helper()
+	if err := r.fsm.Restore(io.NopCloser(from)); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// manyKeys are enough for a snapshot to take several writes.
+const manyKeys = 10_000
+
+// takeFromAll charges each of manyKeys keys, and returns the batches' last ticket.
+func takeFromAll(e *epoch) (last ticket) {
+	for i := range manyKeys {
+		last = e.begin(take(strconv.Itoa(i), 1))
+	}
+	return last
+}
+
+func TestSnapshotBesideWritesIsTheStateAtItsPosition(t *testing.T) {
+	leader, follower, restored := newReplica(t), newReplica(t), newReplica(t)
+	e := leader.leadEpoch(leader.openEpoch())
+	follower.openEpoch()
+	commitRound := func() {
+		takeFromAll(e)
+		entry := leader.cut(e)
+		leader.apply(entry, nil)
+		follower.apply(entry, nil)
+	}
+	commitRound()
+	disk := &slowDisk{}
+	disk.meanwhile = func() {
+		if commitRound(); follower.index == 4 {
+			disk.meanwhile = nil
+		}
+	}
+	if err := follower.writeSnapshot(disk); err != nil {
+		t.Fatal(err)
+	}
+	restored.restore(disk)
+	if at := restored.fsm.current(); at.Index != 4 || at.Epoch != e.id || at.Sequence != 3 {
+		t.Fatalf("the position is %+v", at)
+	}
+	// Raft files the snapshot under the index at which it began, and replays from there.
+	if restored.fsm.Apply(&raft.Log{Index: 3, Data: encode(persistence.Entry{})}) == nil {
+		t.Error("an entry that the snapshot holds was applied again")
+	}
+	for i := 0; i < manyKeys && !t.Failed(); i++ {
+		restored.wantUsed(strconv.Itoa(i), 3)
+	}
+	restored.index = 4
+	restored.apply(entryThatUses(e.id, 4, "0", 4), nil)
+}
+
+func TestSnapshotThatSawARolledBackChangeIsAbandoned(t *testing.T) {
+	r := newReplica(t)
+	e := r.leadEpoch(r.openEpoch())
+	inDoubt := takeFromAll(e)
+	if err := r.writeSnapshot(&slowDisk{meanwhile: func() { r.fsm.end(e) }}); !errors.Is(err, errSpoiled) {
+		t.Errorf("the snapshot ended with %v", err)
+	}
+	wantOutcome(t, inDoubt, notApplied)
+}
+
+func TestRestoreReplacesTheStateAndEndsTheEpoch(t *testing.T) {
+	source, r := newReplica(t), newReplica(t)
+	source.apply(entryThatUses(source.openEpoch(), 1, "new", 3), nil)
+	var disk bytes.Buffer
+	if err := source.writeSnapshot(&disk); err != nil {
+		t.Fatal(err)
+	}
+	r.apply(entryThatUses(r.openEpoch(), 1, "old", 5), nil)
+	open := r.leadEpoch(r.openEpoch()).begin(take("open", 1))
+	r.restore(&disk)
+	wantOutcome(t, open, notApplied)
+	r.wantUsed("new", 3)
+	r.wantUsed("old", 0)
+	r.wantUsed("open", 0)
+}
