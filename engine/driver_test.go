@@ -118,11 +118,10 @@ func sprintf(format string, args ...any) string {
 	return fmt.Sprintf(format, args...)
 }
 
+var toGlob = strings.NewReplacer("...", "*", "*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`)
+
 // matches compares a reply with a text in which "..." stands for anything.
-func matches(got, want string) bool {
-	glob := strings.NewReplacer("...", "*", "*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`).Replace(want)
-	return syntax.Match([]byte(glob), []byte(got))
-}
+func matches(got, want string) bool { return syntax.Match([]byte(toGlob.Replace(want)), []byte(got)) }
 
 // duration writes nanoseconds as an argument.
 func duration(ns int64) string { return syntax.FormatDuration(ns) }

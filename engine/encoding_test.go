@@ -94,6 +94,25 @@ func FuzzReadResults(f *testing.F) {
 	})
 }
 
+func TestApplyRefusesAChangeThatIsCutShort(t *testing.T) {
+	t.Parallel()
+	for _, line := range []string{"TAKE k gcra 1 1s", "SET k BLOCK FOR 1s"} {
+		r := newReplicated(t)
+		r.leader.decide("%s", line)
+		change := r.cut()
+		for length := 1; length < len(change); length++ {
+			if r.replica.Apply(change[:length]) == nil {
+				t.Fatalf("%d of the %d bytes of %s were applied", length, len(change), line)
+			}
+		}
+	}
+	for _, change := range []string{"?\x00", "S\x01k", "D\x00", "D\x02\x09k"} {
+		if newNode(t).Apply([]byte(change)) == nil {
+			t.Fatalf("%q was applied", change)
+		}
+	}
+}
+
 // Whatever Apply accepts can be dumped into an equal engine, and swept.
 func FuzzApply(f *testing.F) {
 	n, w := newNode(f), newWorkload(seeded(0))

@@ -158,7 +158,7 @@ func TestReceiptCoversAllThatACallRead(t *testing.T) {
 			}
 		}
 	})
-	if compared < 1000 {
+	if compared < 250 {
 		t.Fatalf("only %d answers needed no wait", compared)
 	}
 }

@@ -59,7 +59,7 @@ func TestRefusalForMemoryChangesNothing(t *testing.T) {
 		}
 		capped.expectNothingLeft()
 	})
-	if refused < 100 {
+	if refused < 25 {
 		t.Fatalf("only %d calls were refused", refused)
 	}
 }

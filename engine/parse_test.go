@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -146,6 +147,17 @@ var badRules = map[string]string{
 	"a\x00 \x00B\x00L\x00O\x00C\x00K":       "...UTF-16...",
 	"a" + strings.Repeat("a", 16<<10):       "...16 KiB",
 	"a concurrency 1 1 AND concurrency 1 2": "...one limit twice...",
+}
+
+func TestRuleHoldsSixteenLimits(t *testing.T) {
+	t.Parallel()
+	n, rule := newNode(t), "SET k gcra 1 1"
+	for period := 2; period <= engine.MaxLimits; period++ {
+		rule += fmt.Sprint(" AND gcra 1 ", period)
+	}
+	n.expect("OK", "%s", rule)
+	n.expect("ERR ...16 limits", "%s AND gcra 1 1h", rule)
+	n.expect("0 1 0 0 1000 0", "TAKE k")
 }
 
 func TestBadRuleIsNamedByItsLine(t *testing.T) {

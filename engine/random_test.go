@@ -17,6 +17,9 @@ var moreSeeds = flag.Int("seeds", 1, "run this many times as many random timelin
 // eachSeed runs test on that many random streams. A failure's name has its seed.
 func eachSeed(t *testing.T, seeds int, test func(*testing.T, dice)) {
 	t.Helper()
+	if testing.Short() {
+		seeds = (seeds + 3) / 4
+	}
 	for seed := range uint64(seeds * *moreSeeds) {
 		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, seeded(seed)) }) {
 			return
