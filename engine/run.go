@@ -150,7 +150,7 @@ func (r *run) runCall(c *Call) {
 // forget drops whatever has been read and not committed.
 func (r *run) forget() {
 	r.keys, r.claims, r.limits = r.keys[:0], r.claims[:0], r.limits[:0]
-	r.staging.reset()
+	r.reset()
 }
 
 // withShard runs visit under a shard's lock, for a call that has no keys of its own.

@@ -161,7 +161,7 @@ func (b *Batch) AppendResults(dst []byte) []byte {
 		c := &b.Calls[i]
 		parts := flag(isLimited, c.Limited) | flag(isRetry, c.Retry) |
 			flag(hasError, c.Err != nil) | flag(hasListing, c.Number != 0 || c.Items != nil)
-		dst = c.Decision.appendTo(append(dst, parts))
+		dst = c.appendTo(append(dst, parts))
 		if parts&hasError != 0 {
 			dst = appendBytes(appendBytes(dst, string(c.Err.Code)), c.Err.Text)
 		}
@@ -182,7 +182,7 @@ func (b *Batch) ReadResults(data []byte) error {
 		c := &b.Calls[i]
 		parts := r.byte()
 		c.Result = Result{Decision: Decision{Limited: parts&isLimited != 0, Retry: parts&isRetry != 0}}
-		c.Decision.decode(&r)
+		c.decode(&r)
 		if parts&hasError != 0 {
 			c.Err = &Error{Code(r.bytes()), string(r.bytes())}
 		}
