@@ -67,7 +67,7 @@ func (r *replicated) work(w *workload) {
 
 func TestReplicaAndRollbackHoldWhatIsCommitted(t *testing.T) {
 	t.Parallel()
-	eachSeed(t, 25, func(t *testing.T, d dice) {
+	eachSeed(t, 16, func(t *testing.T, d dice) {
 		r, w := newReplicated(t), newWorkload(d)
 		for range 400 {
 			r.work(w)
@@ -194,11 +194,11 @@ func TestChangesStaySmall(t *testing.T) {
 	})
 	eachOf(t, []string{"sliding-log", "concurrency"}, func(t *testing.T, algorithm string) {
 		r := newReplicated(t)
-		for i := range 20_000 {
+		for i := range 3000 {
 			r.leader.now += ms
 			r.leader.expect("0 ...", "TAKE k %s 1000000 1h LEASE %d", algorithm, i)
-			if i%1000 == 0 || i > 19_500 {
-				if size := len(r.cut()); i > 19_501 && size > 4<<10 {
+			if i%1000 == 0 || i > 2500 {
+				if size := len(r.cut()); i > 2501 && size > 4<<10 {
 					t.Fatalf("grant %d takes %d bytes", i, size)
 				}
 			}

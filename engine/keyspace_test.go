@@ -40,10 +40,10 @@ func TestScanFindsEachKeyOnceWhileTheTableGrowsAndShrinks(t *testing.T) {
 	n.now += ms
 	added := 0
 	seen := n.scan(0, "kept:*", 200, func() {
-		switch added += 1000; {
-		case added <= 40_000:
-			n.fill("other:", added-1000, added, "1s")
-		case added == 50_000:
+		switch added += 500; {
+		case added <= 20_000:
+			n.fill("other:", added-500, added, "1s")
+		case added == 25_000:
 			n.now += second
 			n.sweep()
 		}

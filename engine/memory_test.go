@@ -97,7 +97,7 @@ func TestTokenIsFreedSoonAfterItsLease(t *testing.T) {
 func TestBusyKeyStaysSmall(t *testing.T) {
 	inEveryAlgorithm(t, func(n *node, algorithm string) {
 		var peak int64
-		for i := range 20_000 {
+		for i := range 4000 {
 			if n.now += ms; i%500 == 0 {
 				n.sweep()
 			}

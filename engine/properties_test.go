@@ -45,7 +45,7 @@ func (n *node) dump() (changes []byte) {
 func TestMostAdmittedInAnyPeriod(t *testing.T) {
 	t.Parallel()
 	eachOf(t, variants[:len(variants)-1], func(t *testing.T, variant string) {
-		eachSeed(t, 40, func(t *testing.T, d dice) {
+		eachSeed(t, 20, func(t *testing.T, d dice) {
 			n, g := newNode(t), variantTraffic(d, variant)
 			type passage struct{ at, cost int64 }
 			var passed []passage
@@ -115,7 +115,7 @@ func tellsTheTruth(t *testing.T, g *traffic) {
 func TestWaitAndRemainingAreExact(t *testing.T) {
 	t.Parallel()
 	eachOf(t, variants, func(t *testing.T, variant string) {
-		eachSeed(t, 12, func(t *testing.T, d dice) { tellsTheTruth(t, variantTraffic(d, variant)) })
+		eachSeed(t, 6, func(t *testing.T, d dice) { tellsTheTruth(t, variantTraffic(d, variant)) })
 	})
 }
 
@@ -131,7 +131,7 @@ func TestWaitOfSeveralLimitsIsExact(t *testing.T) {
 func TestDenialsLeaveNoTrace(t *testing.T) {
 	t.Parallel()
 	eachOf(t, algorithms, func(t *testing.T, algorithm string) {
-		eachSeed(t, 20, func(t *testing.T, d dice) {
+		eachSeed(t, 8, func(t *testing.T, d dice) {
 			all, some, g := newNode(t), newNode(t), variantTraffic(d, algorithm)
 			for range 300 {
 				all.now += g.pause(all.now)

@@ -166,7 +166,7 @@ func TestAdaptBringsAServiceIntoItsBandAndRecovers(t *testing.T) {
 		n.expect("OK", "SET service %s %d 1s ADAPT %d %d", algorithm, full, low, high)
 		// runSecond offers 2500 units, and returns how many got through and the load that they made.
 		runSecond := func(capacity int64) (admitted, load int64) {
-			admitted = 10 * n.offer("TAKE service COST 10 RESERVE 20ms", 4*ms, second)
+			admitted = 20 * n.offer("TAKE service COST 20 RESERVE 20ms", 8*ms, second)
 			load = min(100, 100*admitted/capacity)
 			n.expect("OK", "REPORT service %d", load)
 			return admitted, load
