@@ -109,8 +109,8 @@ func (b *bench) allocations(t trial) (cells []string, err error) {
 }
 
 func (b *bench) growAndExpire() (cells []string, err error) {
-	// Keys must outlive the growth, even at half a million new keys a second.
-	life := limit{1, 1, 2 * b.MostKeys / million}
+	// Keys must outlive the growth, even on a slow machine.
+	life := limit{1, 1, 15 + b.MostKeys/million}
 	t := calling(life.throttle(usualKey), b.MostKeys)
 	err = b.deploy(t.setup, func(d *deployment) error {
 		idle, _, err := resident(d.target)

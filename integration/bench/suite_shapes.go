@@ -88,7 +88,7 @@ func keyShapes(mostKeys int) (rows []comparison) {
 		hot("one hot key"),
 		versusRedis("skewed keys", skewed, usualKey, million).both(func(t *trial) { t.Keys.Order = load.Skewed }),
 		versusRedis(count(float64(mostKeys))+" keys", everyday, usualKey, mostKeys),
-		versusRedis("mostly denials", limit{5, 5, 1}, usualKey, 10_000).both(func(t *trial) { t.outcome, t.liveKeys = mostlyDenied, 0 }))
+		versusRedis("mostly denials", limit{10, 10, 1}, usualKey, 1000).both(func(t *trial) { t.outcome, t.liveKeys = mostlyDenied, 0 }))
 	for i, c := range rows {
 		rows[i] = c.want(2, 4)
 	}

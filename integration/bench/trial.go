@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -63,7 +64,10 @@ const (
 
 func (o outcome) check(r load.Result) error {
 	ok := map[outcome]bool{allGranted: r.Denied == 0, mostlyDenied: r.Denied > r.Calls/2, allDenied: r.Denied == r.Calls}
-	if r.Calls == 0 || !ok[o] {
+	if r.Rate() == 0 {
+		return errors.New("no call was answered in time: raise --duration")
+	}
+	if !ok[o] {
 		return fmt.Errorf("%d of %d calls were denied", r.Denied, r.Calls)
 	}
 	return nil
