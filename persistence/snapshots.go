@@ -59,7 +59,7 @@ func (s *Snapshots) Latest() (*raft.SnapshotMeta, error) {
 	return list[0], nil
 }
 
-// verify checks the description of the newest snapshot. Its content is checked as it is restored.
+// verify checks the newest snapshot. Raft would too, but only after it has written to the directory.
 func (s *Snapshots) verify() (*raft.SnapshotMeta, error) {
 	latest, err := s.Latest()
 	if err != nil {
@@ -77,6 +77,14 @@ func (s *Snapshots) verify() (*raft.SnapshotMeta, error) {
 	}
 	if sum, _ := os.ReadFile(filepath.Join(s.path, latest.ID, metaSumFile)); string(sum) != string(metaSum(latest)) {
 		return nil, fmt.Errorf("snapshot %s does not match its checksum", latest.ID)
+	}
+	content, err := os.Open(filepath.Join(s.path, latest.ID, stateFile))
+	if err == nil {
+		defer content.Close()
+		_, err = ReadSnapshot(content, func([]byte) error { return nil })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("snapshot %s: %w", latest.ID, err)
 	}
 	return latest, nil
 }
