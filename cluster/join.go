@@ -133,7 +133,7 @@ func (n *Node) join() {
 }
 
 func (n *Node) seekCluster(cards []card, leader raft.ServerAddress) error {
-	mine := n.currentIdentity().Cluster
+	mine, contacted := n.currentIdentity().Cluster, leader != ""
 	for _, c := range cards {
 		if leader == "" && c.Leader != "" && (mine == "" || c.Cluster == mine) {
 			leader, mine = c.Leader, c.Cluster
@@ -142,7 +142,8 @@ func (n *Node) seekCluster(cards []card, leader raft.ServerAddress) error {
 	if mine == "" {
 		return n.foundIfFirst(cards)
 	}
-	if me, _ := n.member(n.id); leader == "" || me.Suffrage == raft.Voter && me.Address == n.address() {
+	// A voter that the leader does not contact asks too: it may have been removed while it was down.
+	if me, _ := n.member(n.id); leader == "" || contacted && me.Suffrage == raft.Voter && me.Address == n.address() {
 		return nil
 	}
 	if err := n.updateIdentity(func(identity *persistence.Identity) { identity.Cluster = mine }); err != nil {
