@@ -179,14 +179,19 @@ func (n *Node) handOver(id string) *engine.Error {
 	if e := n.epoch.Load(); e != nil {
 		e.drain()
 	}
-	if err := changeOutcome(n.raft.LeadershipTransferToServer(heir.ID, heir.Address)); err != nil {
-		return err
+	failure := changeOutcome(n.raft.LeadershipTransferToServer(heir.ID, heir.Address))
+	if failure != nil && n.raft.State() == raft.Leader {
+		return failure
 	}
 	n.untilLeader(func() outcome {
-		if _, known := n.otherLeader(); known {
-			return answered
+		leader, known := n.otherLeader()
+		if !known {
+			return notApplied
 		}
-		return notApplied
+		if leader == heir.Address { // Raft gives up on a slow election that the heir still wins
+			failure = nil
+		}
+		return answered
 	})
-	return nil
+	return failure
 }
