@@ -159,6 +159,18 @@ func TestPerCallCountsCalls(t *testing.T) {
 	})
 }
 
+func TestShortLeaseAmongManyLongOnesEndsOnTime(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	for i := range 50 {
+		n.now += ms
+		n.expect("0 ...", "TAKE k concurrency 99 1h LEASE %d", i)
+	}
+	n.expect("0 99 48 ...", "TAKE k concurrency 99 1s LEASE short")
+	n.now += second
+	n.expectRemaining(49, "k concurrency 99 1h")
+}
+
 func TestKeyHoldsSixteenLimits(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
