@@ -19,8 +19,6 @@ type Limit struct {
 	// calendar is set when a fixed window's period is a word.
 	calendar calendarUnit
 	anchored bool
-	// plain says that a call is decided by the algorithm's step alone.
-	plain bool
 
 	count, period int64
 	// size is BURST, QUEUE (0 for none) or SLICES.
@@ -35,19 +33,22 @@ type Limit struct {
 	codeLength uint8
 }
 
-// A limit's code is a tag, then the period, count, size and, if the tag says
-// so, the warm-up as varints. A period's low two bits give its unit.
+// A limit's code is a tag, then as varints the period, the count and, if the
+// tag says so, the size and the warm-up. A period's low bits give its unit.
+// Every key holds one, so the usual limits take four bytes or fewer.
 const (
 	maxCode = 1 + 4*9
 
-	tagAlgorithm = 0x1f
+	tagAlgorithm = 0x0f
+	tagSize      = 0x10 // else the size is the usual one
 	tagPerCall   = 0x20
 	tagWarmup    = 0x40
 
-	unitCalendar = 3
+	unitBits     = 3
+	unitCalendar = 6
 )
 
-var periodUnits = [unitCalendar]int64{second, millisecond, 1}
+var periodUnits = [unitCalendar]int64{int64(syntax.Day), int64(time.Hour), int64(time.Minute), second, millisecond, 1}
 
 // SetThrottle makes l the limit of a CL.THROTTLE call.
 func (l *Limit) SetThrottle(maxBurst, count, periodSeconds int64) *Error {
@@ -72,6 +73,18 @@ func (l *Limit) finish() *Error {
 	return nil
 }
 
+// usualSize is the size of a limit that names none.
+func (l *Limit) usualSize() int64 {
+	switch l.algorithm {
+	case Throttle, TokenBucket:
+		return l.count
+	case SlidingWindow:
+		return defaultSlices
+	default:
+		return 0
+	}
+}
+
 func (l *Limit) encode() {
 	tag := byte(l.algorithm)
 	if l.perCall {
@@ -80,22 +93,26 @@ func (l *Limit) encode() {
 	if l.warmup != 0 {
 		tag |= tagWarmup
 	}
-	period := uint64(l.calendar)<<2 | unitCalendar
+	if l.size != l.usualSize() {
+		tag |= tagSize
+	}
+	period := uint64(l.calendar)<<unitBits | unitCalendar
 	for unit := 0; l.calendar == noCalendar; unit++ {
 		if l.period%periodUnits[unit] == 0 {
-			period = uint64(l.period/periodUnits[unit])<<2 | uint64(unit)
+			period = uint64(l.period/periodUnits[unit])<<unitBits | uint64(unit)
 			break
 		}
 	}
 	code := binary.AppendUvarint(append(l.code[:0], tag), period)
 	code = binary.AppendUvarint(code, uint64(l.count))
-	code = binary.AppendUvarint(code, uint64(l.size))
+	if tag&tagSize != 0 {
+		code = binary.AppendUvarint(code, uint64(l.size))
+	}
 	if l.warmup != 0 {
 		code = binary.AppendUvarint(code, uint64(l.warmup))
 	}
 	clear(l.code[len(code):])
 	l.codeLength = uint8(len(code))
-	l.plain = l.count > 0 && l.warmup == 0 && l.penalty == 0 && !l.perCall && l.algorithm != Concurrency
 }
 
 // usageIn returns what follows the limit's code in a stored state, if that is of this limit under these numbers.
@@ -107,14 +124,17 @@ func (l *Limit) usageIn(stored []byte) (usage []byte, ok bool) {
 func (l *Limit) decode(r *reader) {
 	tag, period := r.byte(), r.uvarint()
 	*l = Limit{algorithm: Algorithm(tag & tagAlgorithm), perCall: tag&tagPerCall != 0}
-	l.count, l.size = r.uvarint(), r.uvarint()
+	l.count = r.uvarint()
+	if l.size = l.usualSize(); tag&tagSize != 0 {
+		l.size = r.uvarint()
+	}
 	if tag&tagWarmup != 0 {
 		l.warmup = r.uvarint()
 	}
-	if unit := period & 3; unit != unitCalendar {
-		l.period = period >> 2 * periodUnits[unit]
-	} else if period>>2 < int64(len(calendarUnits)) {
-		l.calendar = calendarUnit(period >> 2)
+	if n, unit := period>>unitBits, period%(1<<unitBits); unit < unitCalendar {
+		l.period = n * periodUnits[unit]
+	} else if n < int64(len(calendarUnits)) {
+		l.calendar = calendarUnit(n)
 		l.period = int64(calendarUnits[l.calendar].length)
 	}
 	if l.algorithm >= algorithmCount || l.period < minPeriod || l.period > maxPeriod {

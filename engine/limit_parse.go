@@ -73,12 +73,7 @@ func (l *Limit) Parse(words [][]byte) *Error {
 	if err := l.parsePeriod(words[2]); err != nil {
 		return err
 	}
-	switch l.algorithm {
-	case TokenBucket:
-		l.size = l.count
-	case SlidingWindow:
-		l.size = defaultSlices
-	}
+	l.size = l.usualSize()
 	if err := l.parseOptions(words[LimitWords:]); err != nil {
 		return err
 	}

@@ -28,8 +28,6 @@ type run struct {
 	limits []Limit
 	stored Limit
 	staging
-	// plain is takePlain's one claim.
-	plain claim
 
 	lookups []lookup
 	probes  []ruleProbe
@@ -40,7 +38,7 @@ type run struct {
 
 func newRun(e *Engine) *run {
 	r := &run{engine: e, keys: make([]openKey, 0, MaxClauses), sampler: sampler{random: rand.Uint64() | 1}}
-	r.staging.run, r.plain.log.tree.pieces = r, &r.staging
+	r.staging.run = r
 	return r
 }
 

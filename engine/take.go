@@ -11,6 +11,7 @@ func (r *run) take(c *Call) *Error {
 	if c.Op == OpTake && r.takePlain(c) {
 		return nil
 	}
+	r.forget()
 	v := resolver{run: r, call: c}
 	err := v.enforced()
 	if c.Token != nil && !v.blocked {

@@ -1,6 +1,9 @@
 package engine
 
-import "slices"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // mark is some units, and the moment at which they are forgotten. In a tree
 // it may stand for a whole node: then at is the latest below it and units their sum.
@@ -37,11 +40,9 @@ func (t *timeline) reset(now int64) {
 
 func (t *timeline) decode(r *reader) {
 	header := r.byte()
-	for range header &^ hasTree {
-		if m := (mark{at: r.int64(), units: r.int64()}); m.at > t.tree.now {
-			t.recent = append(t.recent, m)
-			t.total += m.units
-		}
+	t.recent = readMarks(t.recent, r.take(int(header&^hasTree)*markSize), markSize, t.tree.now)
+	for _, m := range t.recent {
+		t.total += m.units
 	}
 	if header&hasTree != 0 {
 		t.tree.decode(r)
@@ -51,7 +52,7 @@ func (t *timeline) decode(r *reader) {
 
 func (t *timeline) appendTo(dst []byte) []byte {
 	header := len(dst)
-	dst = appendMarks(append(dst, byte(len(t.recent))), t.recent, false)
+	dst = appendMarks(append(dst, byte(len(t.recent))), t.recent, markSize)
 	if !t.tree.empty() {
 		dst[header] |= hasTree
 		dst = t.tree.appendTo(dst)
@@ -59,14 +60,38 @@ func (t *timeline) appendTo(dst []byte) []byte {
 	return dst
 }
 
-func appendMarks(dst []byte, marks []mark, withNodes bool) []byte {
-	for _, m := range marks {
-		dst = appendInt64(appendInt64(dst, m.at), m.units)
-		if withNodes {
-			dst = appendInt64(dst, m.node)
+// A mark is stored as at and units, and above the leaves of a tree its node.
+const (
+	markSize     = 16
+	nodeMarkSize = 24
+)
+
+func appendMarks(dst []byte, marks []mark, size int) []byte {
+	start := len(dst)
+	dst = slices.Grow(dst, len(marks)*size)[:start+len(marks)*size]
+	for i, m := range marks {
+		stored := dst[start+i*size:][:size]
+		binary.LittleEndian.PutUint64(stored[8:], uint64(m.units))
+		binary.LittleEndian.PutUint64(stored, uint64(m.at))
+		if size == nodeMarkSize {
+			binary.LittleEndian.PutUint64(stored[markSize:], uint64(m.node))
 		}
 	}
 	return dst
+}
+
+// readMarks appends the stored marks that are later than now.
+func readMarks(marks []mark, stored []byte, size int, now int64) []mark {
+	for ; len(stored) >= size && len(stored) >= markSize; stored = stored[size:] {
+		m := mark{at: int64(binary.LittleEndian.Uint64(stored)), units: int64(binary.LittleEndian.Uint64(stored[8:]))}
+		if size == nodeMarkSize {
+			m.node = int64(binary.LittleEndian.Uint64(stored[markSize:]))
+		}
+		if m.at > now {
+			marks = append(marks, m)
+		}
+	}
+	return marks
 }
 
 // stored returns no less than the sum that any part of the timeline holds, expired units included.

@@ -38,24 +38,21 @@ func (t *tree) decode(r *reader) {
 }
 
 func (t *tree) appendTo(dst []byte) []byte {
-	dst = appendMarks(dst, []mark{t.root}, true)
+	dst = appendMarks(dst, []mark{t.root}, nodeMarkSize)
 	return append(appendInt64(appendInt64(dst, t.units), t.first), byte(t.height))
 }
 
 // read returns the marks of a node that have not expired.
 func (t *tree) read(buffer *nodeBuffer, node int64, height int) []mark {
-	marks := buffer[:0]
 	value, _ := t.pieces.get(t.pieces.nodeName(node))
-	for r := (reader{rest: value}); len(r.rest) > 0; {
-		m := mark{at: r.int64(), units: r.int64()}
-		if height > 0 {
-			m.node = r.int64()
-		}
-		if m.at > t.now {
-			marks = append(marks, m)
-		}
+	return readMarks(buffer[:0], value, markSizeAt(height), t.now)
+}
+
+func markSizeAt(height int) int {
+	if height == 0 {
+		return markSize
 	}
-	return marks
+	return nodeMarkSize
 }
 
 // write stores marks as a node, and returns the mark that stands for it: the zero mark for no marks.
@@ -69,7 +66,7 @@ func (t *tree) write(node int64, height int, marks []mark) mark {
 	for _, m := range marks {
 		summary.units += m.units
 	}
-	t.pieces.put(name, t.pieces.keep(appendMarks(t.pieces.draft(), marks, height > 0)), summary.at)
+	t.pieces.put(name, t.pieces.keep(appendMarks(t.pieces.draft(), marks, markSizeAt(height))), summary.at)
 	return summary
 }
 
