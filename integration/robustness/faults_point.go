@@ -82,8 +82,10 @@ func (s *scene) reach(m *machine, point string, provoke provocation, change func
 		}
 		return nil
 	}
+	wait := 2 * calm
 	return harness.Poll(2*harness.Patience, func() error {
-		if err := provoke(s, m); harness.Poll(4*calm, reached) != nil {
+		wait *= 2 // on a busy machine the next try could undo this one
+		if err := provoke(s, m); harness.Poll(wait, reached) != nil {
 			return errors.Join(reached(), err)
 		}
 		return nil

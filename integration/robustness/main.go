@@ -7,17 +7,21 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 )
 
-// threads is far above the cores of a small machine. This process is the
-// nodes' disk and network too, which must not queue behind the checker.
-const threads = 8
+// tuneRuntime is needed because this process is the nodes' disk and network
+// too, which must not queue behind the checker or the garbage collector.
+func tuneRuntime() {
+	runtime.GOMAXPROCS(max(4, runtime.NumCPU()))
+	debug.SetGCPercent(300)
+}
 
 func main() {
-	runtime.GOMAXPROCS(max(threads, runtime.NumCPU()))
+	tuneRuntime()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	var commands struct {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -23,7 +22,7 @@ import (
 var seed = flag.Uint64("seed", 1, "the seed of the quick run")
 
 func TestMain(m *testing.M) {
-	runtime.GOMAXPROCS(max(threads, runtime.NumCPU()))
+	tuneRuntime()
 	os.Exit(m.Run())
 }
 

@@ -22,6 +22,9 @@ type Condition struct {
 	Delay time.Duration
 }
 
+// connectTimeout is when a caller has given up. Across a real partition its peer would never hear of it.
+const connectTimeout = time.Second
+
 type direction struct{ from, to int }
 
 // Network is safe for concurrent use.
@@ -104,7 +107,7 @@ func (n *Network) relay(caller net.Conn, opened direction, address string) {
 	n.mutex.Lock()
 	era := n.era
 	n.mutex.Unlock()
-	if !n.pass(era, opened, opened) {
+	if since := time.Now(); !n.pass(era, opened, opened) || time.Since(since) > connectTimeout {
 		return
 	}
 	called, err := net.Dial("tcp", address)
