@@ -21,6 +21,7 @@ const (
 	activeGroups = 256
 	maxPipeline  = 200
 	writerPause  = 60 * time.Millisecond
+	maxPause     = 300 * time.Millisecond
 	// relaxedPause puts many grants into the span that relaxed mode may forget.
 	relaxedPause = 4 * time.Millisecond
 	questions    = 16
@@ -114,7 +115,8 @@ func (l *load) write(ctx context.Context, c *client, ledger *model.Ledger, rando
 	if ledger.MayForget {
 		pause = relaxedPause
 	}
-	for sleep(ctx, upTo(random, 2*pause)) {
+	// Slow replies make for longer pauses, so that a busy machine is not driven into elections without end.
+	for took := time.Duration(0); sleep(ctx, upTo(random, 2*max(pause, min(2*took, maxPause)))); {
 		if !c.connect() {
 			continue
 		}
@@ -125,14 +127,17 @@ func (l *load) write(ctx context.Context, c *client, ledger *model.Ledger, rando
 				calls = append(calls, l.group(slot, random).Draw(random))
 			}
 		}
-		c.send(calls)
+		start := l.now()
+		if c.send(calls); l.kind == everything {
+			took = l.now() - start
+		}
 	}
 }
 
 // read sends batches with no write in them, which a leader may answer from memory.
 func (l *load) read(ctx context.Context, c *client, random *rand.Rand) {
 	defer c.close()
-	for sleep(ctx, upTo(random, 2*writerPause)) {
+	for sleep(ctx, upTo(random, 4*writerPause)) {
 		if c.connect() {
 			c.send([]model.Call{l.group(random.IntN(activeGroups), random).Peek(random)})
 		}
