@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -220,22 +221,32 @@ func (c *client) send(calls []model.Call) (answered bool) {
 func (l *load) audit(m *machine) error {
 	c := &client{load: l, node: m}
 	defer c.close()
-	return harness.Poll(harness.Patience, func() error {
-		if !c.connect() {
-			return fmt.Errorf("%v takes no connection", m)
+	var asks []func() model.Call
+	for _, ledger := range l.ledgers {
+		asks = append(asks, ledger.Take)
+	}
+	for _, g := range l.groups {
+		asks = append(asks, g.Audit)
+	}
+	for chunk := range slices.Chunk(asks, maxPipeline) {
+		err := harness.Poll(harness.Patience, func() error {
+			if !c.connect() {
+				return fmt.Errorf("%v takes no connection", m)
+			}
+			var calls []model.Call
+			for _, ask := range chunk {
+				calls = append(calls, ask())
+			}
+			if !c.send(calls) {
+				return fmt.Errorf("%v does not answer an audit", m)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
-		var calls []model.Call
-		for _, ledger := range l.ledgers {
-			calls = append(calls, ledger.Take())
-		}
-		for _, g := range l.groups {
-			calls = append(calls, g.Audit())
-		}
-		if !c.send(calls) {
-			return fmt.Errorf("%v does not answer an audit", m)
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // awaitRefills fails if time stands still: each meter has been drained, and must grant again.

@@ -111,14 +111,13 @@ func (t *trial) inflict(f fault, leader *machine, seed uint64, stream int) error
 func (t *trial) audit() error {
 	t.load.stop()
 	t.note("audit")
-	err := each(t.machines, func(m *machine) error {
+	for _, m := range t.machines {
 		if err := m.lead(); err != nil {
 			return err
 		}
-		return t.load.audit(m)
-	})
-	if err != nil {
-		return err
+		if err := t.load.audit(m); err != nil {
+			return err
+		}
 	}
 	if t.machines[0].disk == nil {
 		t.kill(t.machines...)

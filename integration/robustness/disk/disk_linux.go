@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
 )
 
 // A Condition is how the disk treats what would change it. Reads always work.
@@ -67,10 +69,18 @@ func New() (d *Disk, err error) {
 }
 
 func (d *Disk) mount() (err error) {
+	// As root go-fuse opens /dev/fuse itself, and lets children inherit it. If this
+	// process died they would keep the mount up with nobody to answer, and hang for ever.
+	direct := os.Geteuid() == 0
+	if direct {
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+		defer func() { _ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) }()
+	}
 	cached := time.Hour // nothing changes behind the kernel's back while it is mounted
 	d.server, err = fs.Mount(d.Path, &node{disk: d, object: d.root}, &fs.Options{
 		EntryTimeout: &cached, AttrTimeout: &cached, UID: uint32(os.Getuid()), GID: uint32(os.Getgid()),
-		MountOptions: fuse.MountOptions{DirectMount: true, DisableXAttrs: true, FsName: "throttled-test"},
+		MountOptions: fuse.MountOptions{DirectMountStrict: direct, DisableXAttrs: true, FsName: "throttled-test"},
 	})
 	return err
 }
