@@ -28,6 +28,9 @@ type Store struct {
 	// Overlap, if set, says whether this node leads others, so that an append may return before it is synced.
 	Overlap func() bool
 
+	// voteTerm is the first half of the vote that Raft's main loop is storing.
+	voteTerm []byte
+
 	// broken is guarded by writing.
 	broken error
 	failed chan error

@@ -4,13 +4,31 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 )
 
 // This file is the Store as a raft.StableStore.
 
+// Raft stores a vote as its term and then its candidate. A crash between the two
+// would give the new term's vote to an earlier candidate, whose log nobody has
+// checked. So they are one record, which also spares an election four syncs.
+const (
+	voteTermKey      = "LastVoteTerm"
+	voteCandidateKey = "LastVoteCand"
+	// voteKey has the term as a varint, then the candidate.
+	voteKey = "Vote"
+)
+
 // Set implements raft.StableStore. It does not return until the value is on
 // disk, because Raft panics if it is told otherwise.
 func (s *Store) Set(key, value []byte) error {
+	switch string(key) {
+	case voteTermKey:
+		s.voteTerm = slices.Clone(value)
+		return nil
+	case voteCandidateKey:
+		key, value = []byte(voteKey), slices.Concat(s.voteTerm, value)
+	}
 	s.settle()
 	s.insist(func() error { return s.set(key, value) })
 	return nil
@@ -23,6 +41,14 @@ func (s *Store) set(key, value []byte) error {
 
 // Get implements raft.StableStore.
 func (s *Store) Get(key []byte) ([]byte, error) {
+	if name := string(key); name == voteTermKey || name == voteCandidateKey {
+		vote, err := s.Get([]byte(voteKey))
+		_, size := binary.Uvarint(vote)
+		if name == voteTermKey {
+			return vote[:size], err
+		}
+		return vote[size:], err
+	}
 	summed, err := s.bolt.Get(key)
 	if err != nil {
 		return nil, err // Raft knows "not found" by its text
