@@ -38,6 +38,8 @@ type conn struct {
 	// timed says that largeCommandTimeout is running.
 	timed  bool
 	backup io.ReadCloser
+	// direct says that readDirectly is at work.
+	direct bool
 
 	// sessionMutex is held to change the session, and by other connections to read it.
 	sessionMutex sync.Mutex
@@ -67,6 +69,9 @@ func (c *conn) serve() {
 	if !admitted {
 		c.fatal(engine.Invalidf("max number of clients reached: the limit is %d (--max-clients)", c.server.options.MaxClients))
 	}
+	if !c.done && c.server.options.TLS == nil {
+		c.readDirectly()
+	}
 	for !c.done {
 		room := c.room()
 		if room == nil {
@@ -76,6 +81,19 @@ func (c *conn) serve() {
 		if c.received(n); err != nil {
 			c.readFailed(err)
 		}
+	}
+}
+
+// readDirectly is the quick way to read, until the client first uses WAIT: that needs to read while it waits.
+func (c *conn) readDirectly() {
+	c.direct = true
+	c.socket.direct.readWhile(c.room, func(n int) bool {
+		c.received(n)
+		return !c.done && c.work == nil
+	})
+	if c.direct = false; c.work != nil {
+		c.flush()
+		c.received(0)
 	}
 }
 
@@ -108,7 +126,9 @@ func (c *conn) room() []byte {
 // received runs the commands that n more bytes complete.
 func (c *conn) received(n int) {
 	c.frames.filled(n)
-	c.acquireWork()
+	if c.work == nil {
+		c.acquireWork()
+	}
 	commands := int64(0)
 	for !c.done {
 		if c.frames.walked == 0 && !c.tx.open {
@@ -128,7 +148,12 @@ func (c *conn) received(n int) {
 			break
 		}
 		commands++
-		if c.dispatch(c.args, c.frames.last, c.frames.start < len(c.frames.buffer)); c.urgent || len(c.pending) >= maxBatchCalls || len(c.local) >= freeShare {
+		c.dispatch(c.args, c.frames.last, c.frames.start < len(c.frames.buffer))
+		if c.urgent && c.direct && c.batch.Calls[len(c.pending)-1].Patience == engine.Wait {
+			c.server.commands.Add(commands)
+			return // readDirectly goes on from here
+		}
+		if c.urgent || len(c.pending) >= maxBatchCalls || len(c.local) >= freeShare {
 			c.flush()
 		}
 	}

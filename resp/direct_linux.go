@@ -16,12 +16,14 @@ type directIO struct {
 	write func(fd uintptr) bool
 	data  []byte
 	done  int
+	// wrote says that the latest write went through.
+	wrote bool
 }
 
 func (d *directIO) open(tcp *net.TCPConn) {
 	d.raw, _ = tcp.SyscallConn() // fails only for a nil connection
 	d.write = func(fd uintptr) bool {
-		n, _, errno := syscall.RawSyscall6(syscall.SYS_SENDTO, fd,
+		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, fd,
 			uintptr(unsafe.Pointer(unsafe.SliceData(d.data))), uintptr(len(d.data)), syscall.MSG_NOSIGNAL, 0, 0)
 		if errno == 0 {
 			d.done = int(n)
@@ -34,7 +36,7 @@ func (d *directIO) open(tcp *net.TCPConn) {
 func (d *directIO) tryWrite(p []byte) int {
 	d.data, d.done = p, 0
 	_ = d.raw.Write(d.write)
-	d.data = nil
+	d.data, d.wrote = nil, d.done > 0
 	return d.done
 }
 
@@ -45,4 +47,59 @@ func (d *directIO) awaitHangUp() bool {
 		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
 		return ready > 0
 	}) == nil
+}
+
+// readWhile reads into room and passes each count to got, until got returns
+// false or a read fails. The next ordinary read then meets the same end.
+//
+// An ordinary read must first fail before it may wait, which for a client that
+// does not pipeline is one system call in three. Here the kernel says with each
+// read whether more is queued. Waiting without a failed read is safe only
+// within one call of raw.Read, so got runs inside it, and must not read.
+func (d *directIO) readWhile(room func() []byte, got func(n int) bool) {
+	var r queueReader
+	if d.raw.Control(r.open) != nil {
+		return
+	}
+	going := true
+	read := func(fd uintptr) (ready bool) {
+		into := room()
+		if into == nil {
+			going = false
+			return true
+		}
+		n, drained, errno := r.read(fd, into)
+		if errno == syscall.EAGAIN {
+			return false
+		}
+		d.wrote = false
+		going = errno == 0 && n > 0 && got(n)
+		// A reset that came with the data shows only in a write, or in another read.
+		return !going || !drained || !d.wrote
+	}
+	for going && d.raw.Read(read) == nil {
+	}
+}
+
+// queueReader reads with TCP_INQ, which tells how much is still queued. The end of the stream counts as a byte.
+type queueReader struct {
+	message syscall.Msghdr
+	vector  syscall.Iovec
+	control struct {
+		syscall.Cmsghdr
+		queued int32
+	}
+}
+
+func (r *queueReader) open(fd uintptr) {
+	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_INQ, 1) // without it no read counts as the last
+	r.message.Iov, r.message.Iovlen, r.message.Control = &r.vector, 1, (*byte)(unsafe.Pointer(&r.control))
+}
+
+func (r *queueReader) read(fd uintptr, into []byte) (n int, drained bool, errno syscall.Errno) {
+	r.vector.Base, r.control.queued = &into[0], 1
+	r.vector.SetLen(len(into))
+	r.message.SetControllen(int(unsafe.Sizeof(r.control)))
+	count, _, errno := syscall.RawSyscall(unix.SYS_RECVMSG, fd, uintptr(unsafe.Pointer(&r.message)), 0)
+	return int(count), r.control.queued == 0, errno
 }

@@ -7,6 +7,7 @@ import "net"
 // directIO is a shortcut on Linux. Elsewhere every reply goes through the backlog.
 type directIO struct{}
 
-func (*directIO) open(*net.TCPConn)   {}
-func (*directIO) tryWrite([]byte) int { return 0 }
-func (*directIO) awaitHangUp() bool   { return false }
+func (*directIO) open(*net.TCPConn)                       {}
+func (*directIO) tryWrite([]byte) int                     { return 0 }
+func (*directIO) readWhile(func() []byte, func(int) bool) {}
+func (*directIO) awaitHangUp() bool                       { return false }

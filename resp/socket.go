@@ -92,7 +92,7 @@ func (s *socket) drain() {
 		s.progress.Broadcast()
 	}
 	if s.failure != nil {
-		_ = s.TCPConn.Close() // which also ends a read
+		go func() { _ = s.TCPConn.Close() }() // which ends a read, and waits for it
 	}
 	_ = s.SetWriteDeadline(time.Time{})
 	s.backlog, s.queued = nil, 0
