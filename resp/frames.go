@@ -134,7 +134,7 @@ func (f *frames) walk(data []byte, limit int) (whole bool, err *engine.Error) {
 
 // header reads a line such as "$12\r\n". Its size is 0 if it is not whole yet.
 func header(data []byte) (n, size int, ok bool) {
-	const longest = len("$-9223372036854775808\r\n")
+	const longest = maxSmallCommand // parseWhole takes that many leading zeros
 	end := bytes.IndexByte(data[:min(len(data), longest)], '\n')
 	if end < 0 {
 		return 0, 0, len(data) < longest

@@ -37,13 +37,14 @@ var frameCases = map[string][]string{
 	"*2\r\n$4\r\nECHO\r\n$3\r\n\r\n\x00\r\n*1\r\n$0\r\n\r\n": {`["ECHO" "\r\n\x00"]`, `[""]`},
 	"\ufeffPING\n\r\n  a \"b c\" 'd'\r\n":                    {`["PING"]`, `["a" "b c" "d"]`},
 	"*0\r\n*-1\r\nPING\r\n*1\r\n$4\r\nPI":                    {`["PING"]`},
-	"$4\r\n":                                                 {`["$4"]`},
-	"a \"b\r\n":                                              {errQuotes.Text},
-	"*1\r\n$-5\r\n":                                          {errBulkLength.Text},
-	"*1\r\n$9223372036854775807\r\nx":                        {errCommandSize.Text},
-	"*1\r\n$1\r\nab\r\n":                                     {errBulkEnd.Text},
-	"*99999999999\r\n":                                       {errArgumentCount.Text},
-	"*1\r\n:1\r\n":                                           {protocolError("expected '$', got ':'").Text},
+	"*000000000000000000000001\r\n$1\r\na\r\n":               {`["a"]`},
+	"$4\r\n":                          {`["$4"]`},
+	"a \"b\r\n":                       {errQuotes.Text},
+	"*1\r\n$-5\r\n":                   {errBulkLength.Text},
+	"*1\r\n$9223372036854775807\r\nx": {errCommandSize.Text},
+	"*1\r\n$1\r\nab\r\n":              {errBulkEnd.Text},
+	"*99999999999\r\n":                {errArgumentCount.Text},
+	"*1\r\n:1\r\n":                    {protocolError("expected '$', got ':'").Text},
 }
 
 func TestFrames(t *testing.T) {
