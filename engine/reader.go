@@ -1,6 +1,9 @@
 package engine
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // reader takes the engine's encodings apart. Once it has run out of input it
 // returns zeros and stays failed, so a caller checks once, at the end.
@@ -53,6 +56,15 @@ func (r *reader) uvarint() int64 {
 	}
 	r.fail()
 	return 0
+}
+
+func (r *reader) uvarint32() int32 {
+	n := r.uvarint()
+	if n > math.MaxInt32 {
+		r.fail()
+		return 0
+	}
+	return int32(n)
 }
 
 // bytes reads what appendBytes wrote.

@@ -110,7 +110,7 @@ func (b *Batch) ReadCalls(data []byte) error {
 			copy(c.Digest[:], r.take(len(c.Digest)))
 		}
 		if parts&hasArguments != 0 {
-			c.Patience, c.Group = Patience(r.byte()), int32(r.uvarint())
+			c.Patience, c.Group = Patience(r.byte()), r.uvarint32()
 			c.Within, c.Waited, c.N, c.Text = r.uvarint(), r.uvarint(), r.int64(), r.bytes()
 		}
 		for ; clauses > 0 && !r.failed; clauses-- {
@@ -206,5 +206,5 @@ func (d *Decision) appendTo(dst []byte) []byte {
 }
 
 func (d *Decision) decode(r *reader) {
-	d.Limit, d.Remaining, d.Wait, d.Reset, d.Which = r.uvarint()-1, r.uvarint()-1, r.uvarint(), r.uvarint(), int32(r.uvarint())
+	d.Limit, d.Remaining, d.Wait, d.Reset, d.Which = r.uvarint()-1, r.uvarint()-1, r.uvarint(), r.uvarint(), r.uvarint32()
 }
