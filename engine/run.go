@@ -38,7 +38,7 @@ type run struct {
 
 func newRun(e *Engine) *run {
 	r := &run{engine: e, keys: make([]openKey, 0, MaxClauses), sampler: sampler{random: rand.Uint64() | 1}}
-	r.staging.run = r
+	r.run = r
 	return r
 }
 
