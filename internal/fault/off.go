@@ -18,5 +18,7 @@ func Wall() time.Time { return time.Now() }
 
 // Dial connects to a peer.
 func Dial(ctx context.Context, address string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
+	// Dials that share a resolver share a pending look-up, so one that hung
+	// while the peer was down would go on failing them after it is back.
+	return (&net.Dialer{Resolver: new(net.Resolver)}).DialContext(ctx, "tcp", address)
 }
