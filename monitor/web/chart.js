@@ -51,6 +51,6 @@ export class Chart {
   add(values) {
     const now = Date.now() / 1000;
     this.#points = [...this.#points.filter(([time]) => time > now - longestSeconds && time < now), [now, ...values]];
-    this.#plot.setData(this.#points[0].map((_, column) => this.#points.map((point) => point[column])));
+    this.#plot.setData([this.#points.map(([time]) => time), ...values.map((_, i) => this.#points.map((point) => point[i + 1]))]);
   }
 }
