@@ -21,15 +21,17 @@ type campaign struct {
 	Faults    int            `help:"Inflict at least this many faults." default:"100"`
 	Calls     int64          `help:"Check at least this many calls."`
 	Clusters  int            `help:"How many clusters run at once." default:"3"`
-	Round     int            `help:"How many faults each cluster lives through." default:"25"`
+	Round     int            `help:"How many faults each cluster lives through." default:"20"`
+	Pipeline  int            `help:"The most calls that a client sends at once." default:"800"`
 	Seed      uint64         `help:"The seed of the first round (default: random)."`
 	Only      *regexp.Regexp `help:"Draw only the faults whose names match."`
 	KeepGoing bool           `help:"Go on after a round has failed."`
 }
 
 func (c campaign) round(seed uint64, faults []fault) round {
-	r := round{seed: seed, size: 3, relaxed: seed%7 == 0, faults: deal(faults, c.Round, seed)}
-	if seed%3 == 0 {
+	r := round{seed: seed, size: 3, relaxed: seed%8 == 0, faults: deal(faults, c.Round, seed)}
+	r.pipeline, r.pace = c.Pipeline, c.Calls/int64(max(1, c.Faults))*9/8 // relaxed rounds make few calls
+	if seed%5 == 0 {
 		r.size = 5
 	}
 	return r
@@ -50,7 +52,7 @@ func (c campaign) Run(ctx context.Context) error {
 	fmt.Printf("%d kinds of fault, from seed %d\n", len(faults), c.Seed)
 	ctx, enough := context.WithCancel(ctx)
 	defer enough()
-	start, sum := time.Now(), totals{faults: map[string]int{}}
+	start, sum := time.Now(), newTotals(0)
 	var mutex sync.Mutex
 	var failures int
 	next := func() round {
@@ -64,7 +66,7 @@ func (c campaign) Run(ctx context.Context) error {
 		defer mutex.Unlock()
 		if err != nil {
 			failures++
-			fmt.Printf("FAILED: %v\nto run it again: faults --seed %d --round %d --faults 1 --clusters 1\n", err, r.seed, len(r.faults))
+			fmt.Printf("FAILED: %v\nto run it again: faults --seed %d --round %d --pipeline %d --faults 1 --clusters 1\n", err, r.seed, c.Round, c.Pipeline)
 		} else {
 			sum.add(t)
 			fmt.Printf("%6.0f s: %d faults and %d checked calls so far\n", time.Since(start).Seconds(), sum.faultCount(), sum.checked())
@@ -92,8 +94,10 @@ func (c campaign) Run(ctx context.Context) error {
 
 // totals counts a transaction as one call.
 type totals struct {
-	rounds                  int
-	faults                  map[string]int
+	rounds int
+	faults map[string]int
+	// longest is the most time that a kind of fault took, until the cluster was sound again.
+	longest                 map[string]time.Duration
 	calls, refused, inDoubt int64
 	// These are the calls that the groups, the meters and the ledgers have checked.
 	linearized, metered, counted int64
@@ -102,9 +106,13 @@ type totals struct {
 	longestLoss time.Duration
 }
 
+func newTotals(rounds int) totals {
+	return totals{rounds: rounds, faults: map[string]int{}, longest: map[string]time.Duration{}}
+}
+
 func (t *totals) add(more totals) {
 	for name, count := range more.faults {
-		t.faults[name] += count
+		t.faults[name], t.longest[name] = t.faults[name]+count, max(t.longest[name], more.longest[name])
 	}
 	t.rounds += more.rounds
 	t.calls, t.refused, t.inDoubt = t.calls+more.calls, t.refused+more.refused, t.inDoubt+more.inDoubt
@@ -124,7 +132,7 @@ func (t totals) faultCount() (sum int) {
 func (t totals) String() string {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(t.faults)) {
-		fmt.Fprintf(&text, "%10d  %s\n", t.faults[name], name)
+		fmt.Fprintf(&text, "%10d  %-32s over in at most %.1f s\n", t.faults[name], name, t.longest[name].Seconds())
 	}
 	fmt.Fprintf(&text, "%10d  faults, in %d clusters\n", t.faultCount(), t.rounds)
 	fmt.Fprintf(&text, "%10d  calls, of which %d got TRYAGAIN and %d UNCERTAIN or no reply\n", t.calls, t.refused, t.inDoubt)

@@ -61,8 +61,13 @@ func strand(s *scene, m *machine) error {
 		return err
 	}
 	target := leader.number("raft_applied_index") + pastTheLog
-	err = harness.Poll(harness.Patience, func() error {
-		if _, _ = leader.Do("CL.TAKE", "filler", "token-bucket", "1000", "1s"); leader.number("raft_applied_index") < target {
+	err = harness.Poll(2*harness.Patience, func() error {
+		for range pastTheLog / 7 { // each is an entry
+			if reply, err := leader.Do("CL.TAKE", "filler", "token-bucket", "1000", "1s"); err != nil || reply.Err() != nil {
+				break
+			}
+		}
+		if leader.number("raft_applied_index") < target {
 			return errors.New("the log does not grow")
 		}
 		return nil

@@ -18,11 +18,11 @@ import (
 )
 
 const (
-	writers      = 10
-	activeGroups = 256
-	maxPipeline  = 200
-	writerPause  = 60 * time.Millisecond
-	maxPause     = 300 * time.Millisecond
+	writers = 10
+	// shortPipeline keeps a run light. Longer ones check more calls for each commit.
+	shortPipeline = 100
+	writerPause   = 60 * time.Millisecond
+	maxPause      = 300 * time.Millisecond
 	// relaxedPause puts many grants into the span that relaxed mode may forget.
 	relaxedPause = 4 * time.Millisecond
 	questions    = 16
@@ -50,16 +50,20 @@ type load struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
+	// easeAt, unless 0, is the time after which only the ledgers go on.
+	easeAt atomic.Int64
+
 	calls, refused, inDoubt atomic.Int64
 	unanswered              atomic.Pointer[error]
 
 	mutex  sync.Mutex
-	active [activeGroups]*model.Group
+	active []*model.Group
 	groups []*model.Group
 }
 
-func startLoad(r *rig, seed uint64, kind workload) *load {
-	l := &load{start: time.Now(), kind: kind}
+// startLoad keeps as many groups in use as the longest pipeline has calls.
+func startLoad(r *rig, seed uint64, kind workload, pipeline int) *load {
+	l := &load{start: time.Now(), kind: kind, active: make([]*model.Group, pipeline)}
 	var ctx context.Context
 	ctx, l.cancel = context.WithCancel(context.Background())
 	if kind == everything {
@@ -83,6 +87,8 @@ func (l *load) stop() {
 	l.cancel()
 	l.running.Wait()
 }
+
+func (l *load) answered() int64 { return l.calls.Load() - l.refused.Load() - l.inDoubt.Load() }
 
 func (l *load) now() time.Duration { return time.Since(l.start) }
 
@@ -122,9 +128,9 @@ func (l *load) write(ctx context.Context, c *client, ledger *model.Ledger, rando
 			continue
 		}
 		calls := []model.Call{ledger.Take()}
-		if l.kind == everything {
+		if easeAt := time.Duration(l.easeAt.Load()); l.kind == everything && (easeAt == 0 || l.now() < easeAt) {
 			calls = append(calls, model.Pick(random, l.meters).Take(), model.Pick(random, l.meters).Take())
-			for _, slot := range random.Perm(activeGroups)[:random.IntN(maxPipeline)] {
+			for _, slot := range random.Perm(len(l.active))[:random.IntN(len(l.active))] {
 				calls = append(calls, l.group(slot, random).Draw(random))
 			}
 		}
@@ -140,7 +146,7 @@ func (l *load) read(ctx context.Context, c *client, random *rand.Rand) {
 	defer c.close()
 	for sleep(ctx, upTo(random, 4*writerPause)) {
 		if c.connect() {
-			c.send([]model.Call{l.group(random.IntN(activeGroups), random).Peek(random)})
+			c.send([]model.Call{l.group(random.IntN(len(l.active)), random).Peek(random)})
 		}
 	}
 }
@@ -150,7 +156,7 @@ func (l *load) read(ctx context.Context, c *client, random *rand.Rand) {
 func (l *load) question(m *machine, random *rand.Rand) {
 	for i := 0; i < questions && l.kind == everything; i++ {
 		if c := (&client{load: l, node: m}); c.connect() {
-			call := l.group(random.IntN(activeGroups), random).Peek(random)
+			call := l.group(random.IntN(len(l.active)), random).Peek(random)
 			l.running.Go(func() {
 				defer c.close()
 				c.send([]model.Call{call})
@@ -228,7 +234,7 @@ func (l *load) audit(m *machine) error {
 	for _, g := range l.groups {
 		asks = append(asks, g.Audit)
 	}
-	for chunk := range slices.Chunk(asks, maxPipeline) {
+	for chunk := range slices.Chunk(asks, 500) {
 		err := harness.Poll(harness.Patience, func() error {
 			if !c.connect() {
 				return fmt.Errorf("%v takes no connection", m)

@@ -17,7 +17,7 @@ import (
 // too, which must not queue behind the checker or the garbage collector.
 func tuneRuntime() {
 	runtime.GOMAXPROCS(max(4, runtime.NumCPU()))
-	debug.SetGCPercent(300)
+	debug.SetGCPercent(200)
 }
 
 func main() {

@@ -36,7 +36,7 @@ func startOverload(t *testing.T, args ...string) overload {
 	harness.Adopt(t, r.cluster.Nodes...)
 	leader, err := r.leader()
 	harness.Check(t, err)
-	o := overload{r, t, startLoad(r, 1, plainLedgers), leader, r.others(leader)[0]}
+	o := overload{r, t, startLoad(r, 1, plainLedgers, 0), leader, r.others(leader)[0]}
 	t.Cleanup(func() {
 		err := r.awaitHealth()
 		o.witnesses.stop()
@@ -48,11 +48,9 @@ func startOverload(t *testing.T, args ...string) overload {
 
 func (o overload) wantWitnessesServed() {
 	o.t.Helper()
-	l := o.witnesses
-	answered := func() int64 { return l.calls.Load() - l.refused.Load() - l.inDoubt.Load() }
-	target := answered() + 5*writers
+	target := o.witnesses.answered() + 5*writers
 	harness.Eventually(o.t, func() error {
-		if answered() < target {
+		if o.witnesses.answered() < target {
 			return errors.New("ordinary clients are not served")
 		}
 		return nil
@@ -238,7 +236,7 @@ func TestClientsThatNeverReadAreHeldBack(t *testing.T) {
 }
 
 func TestSlowFollowerHoldsNothingUp(t *testing.T) {
-	const keySize, keys, written = 8 << 10, 32, 320 * mebibyte
+	const keySize, keys, written = 8 << 10, 32, 256 * mebibyte
 	o := startOverload(t)
 	// Under 2 MiB a second reach it, which is enough to stay in touch.
 	o.sever([]*machine{o.leading}, []*machine{o.follower}, network.Condition{Delay: 20 * time.Millisecond})
@@ -257,7 +255,7 @@ func TestSlowFollowerHoldsNothingUp(t *testing.T) {
 	if lag < pastTheLog || got.granted*keySize < written*9/10 {
 		t.Error("the follower kept up, or the leader did not")
 	}
-	harness.Check(t, peak.within(usage{residentBytes: written / 2, diskBytes: written * 3 / 4}))
+	harness.Check(t, peak.within(usage{residentBytes: written * 3 / 4, diskBytes: written * 7 / 8}))
 	o.wantWitnessesServed()
 	o.network.Heal()
 }

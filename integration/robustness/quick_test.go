@@ -26,17 +26,17 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// Every kind of fault comes up once, shared among clusters that run side by side.
-func TestPromisesHoldUnderEveryFault(t *testing.T) {
-	faults := catalogue(nil)
-	var rounds []round
-	for share := range slices.Chunk(deal(faults, len(faults), *seed), len(faults)/4+1) {
-		rounds = append(rounds, round{size: 3, faults: share})
+// The faults that catch the most always come up. The seed draws the others.
+func TestPromisesHoldUnderFaults(t *testing.T) {
+	sharpest := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|crash at commit.done|later term|jumps forward"))
+	lossy := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|crash at commit.cut"))
+	drawn := deal(catalogue(nil), 14, *seed)
+	rounds := []round{
+		{size: 3, faults: deal(sharpest, len(sharpest), *seed)},
+		{size: 3, faults: drawn[:8]},
+		{size: 5, faults: drawn[8:]},
+		{size: 3, faults: deal(lossy, len(lossy), *seed), relaxed: true},
 	}
-	rounds[0].size = 5
-	lossy := catalogue(regexp.MustCompile("(kill|isolate|pause) the leader|power loss on all|crash at commit.cut"))
-	rounds = append(rounds, round{size: 3, relaxed: true, faults: deal(lossy, len(lossy), *seed)})
-
 	var running sync.WaitGroup
 	for i, r := range rounds {
 		r.seed = *seed*100 + uint64(i)

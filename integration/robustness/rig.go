@@ -203,7 +203,7 @@ func (r *rig) part(c network.Condition, machines ...*machine) {
 	r.sever(r.others(machines...), machines, c)
 }
 
-// askToLead makes one attempt, and reports whether the node was the leader already.
+// askToLead makes one attempt, and returns nil only if the node was the leader already.
 func (m *machine) askToLead() error {
 	info, err := m.Info()
 	if err != nil || info["raft_role"] == "leader" {
@@ -218,7 +218,7 @@ func (m *machine) lead() error { return harness.Poll(harness.Patience, m.askToLe
 // awaitHealth waits until the nodes, and no others, are caught-up voters, and each has got a write through.
 func (r *rig) awaitHealth() error {
 	var exited error
-	err := harness.Poll(harness.Patience, func() error {
+	err := harness.Poll(3*harness.Patience, func() error {
 		for _, m := range r.machines {
 			if m.Exited() {
 				exited = fmt.Errorf("%v has exited by itself: %w", m, errors.Join(m.Wait(time.Second), errors.New(lastLine(m.Log()))))

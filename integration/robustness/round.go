@@ -17,7 +17,13 @@ import (
 )
 
 // calm is how long the clients have a sound cluster between faults.
-const calm = 250 * time.Millisecond
+const (
+	calm        = 250 * time.Millisecond
+	longestCalm = 4 * time.Second
+	// fullLoadFor is how long into a fault the clients press on. One that takes
+	// longer is short of processor time, and they would only keep it so.
+	fullLoadFor = 4 * time.Second
+)
 
 // A round is the life of one cluster. Its seed fixes every choice that the test
 // makes; how the nodes' threads interleave is up to the machine.
@@ -26,6 +32,9 @@ type round struct {
 	size    int
 	relaxed bool
 	faults  []fault
+	// pipeline is the most calls that a client sends at once, and pace how many should be answered for each fault.
+	pipeline int
+	pace     int64
 	// binary is the server, if it is not the one of this checkout.
 	binary string
 }
@@ -46,10 +55,10 @@ func (r round) run(ctx context.Context) (totals, error) {
 	if r.relaxed {
 		config.Args, kind = []string{"--durability", "relaxed"}, relaxedLedgers
 	}
-	t := &trial{totals: totals{rounds: 1, faults: map[string]int{}}}
+	t := &trial{totals: newTotals(1)}
 	var err error
 	if t.rig, err = startRig(r.size, config, mountable() == nil); err == nil {
-		t.load = startLoad(t.rig, r.seed, kind)
+		t.load = startLoad(t.rig, r.seed, kind, max(r.pipeline, shortPipeline))
 		if err = t.inflictAll(ctx, r); err == nil {
 			err = t.audit()
 		}
@@ -72,10 +81,15 @@ func (t *trial) note(format string, args ...any) {
 
 func (t *trial) inflictAll(ctx context.Context, r round) error {
 	for i := 0; i < len(r.faults) && sleep(ctx, calm); i++ {
+		for since := time.Now(); !r.relaxed && t.load.answered() < r.pace*int64(i+1) && time.Since(since) < longestCalm; {
+			time.Sleep(calm / 4)
+		}
 		leader, err := t.leader()
 		if err != nil {
 			return err
 		}
+		first, began := i, time.Now()
+		t.load.easeAt.Store(int64(t.load.now() + fullLoadFor))
 		f, beside := r.faults[i], make(chan error, 1)
 		// Faults of the network go together with the next, if that can bear it.
 		if next := i + 1; f.is(ofNetwork) && next < len(r.faults) && r.faults[next].is(combines) {
@@ -89,6 +103,10 @@ func (t *trial) inflictAll(ctx context.Context, r round) error {
 		}
 		if err != nil {
 			return fmt.Errorf("fault %d, %s: %w", i, f.name, err)
+		}
+		t.load.easeAt.Store(0)
+		for _, f := range r.faults[first : i+1] {
+			t.totals.longest[f.name] = max(t.totals.longest[f.name], time.Since(began))
 		}
 	}
 	return t.load.awaitRefills()
