@@ -3,6 +3,7 @@
 package persistence
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
@@ -72,7 +73,14 @@ func Open(path string, logger hclog.Logger) (*Directory, error) {
 	return d, nil
 }
 
-func open(path string, logger hclog.Logger) (*Directory, error) {
+func open(path string, logger hclog.Logger) (_ *Directory, err error) {
+	// bolt trusts its pages: on a bad one it panics, or reads past the file.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = damaged(fmt.Errorf("%s: %v", boltFile, cause))
+		}
+	}()
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
@@ -135,14 +143,7 @@ func openStore(path string, readOnly bool, logger hclog.Logger) (*Store, error) 
 }
 
 // verify reads all that bolt holds, without being able to write.
-func (d *Directory) verify(path string) (err error) {
-	// bolt trusts its pages: on a bad one it panics, or reads past the file.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = damaged(fmt.Errorf("%s: %v", boltFile, cause))
-		}
-	}()
+func (d *Directory) verify(path string) error {
 	store, err := openStore(path, true, hclog.NewNullLogger())
 	if errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, fs.ErrPermission) {
 		return err
@@ -150,7 +151,7 @@ func (d *Directory) verify(path string) (err error) {
 	if err == nil {
 		defer store.Close()
 		if _, err = store.Get([]byte(identityKey)); err == nil {
-			err = d.verifyLog(store)
+			err = cmp.Or(d.verifyLog(store), verifyKeys(filepath.Join(path, boltFile)))
 		}
 	}
 	if err != nil {

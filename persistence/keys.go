@@ -1,0 +1,31 @@
+package persistence
+
+import (
+	"bytes"
+	"fmt"
+
+	"go.etcd.io/bbolt"
+)
+
+// verifyKeys checks what no checksum covers: that bolt's keys are in order, and
+// that a search leads to each. A bolt that is opened for writing panics otherwise.
+func verifyKeys(path string) error {
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.View(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
+			var previous []byte
+			search := bucket.Cursor()
+			return bucket.ForEach(func(key, _ []byte) error {
+				if found, _ := search.Seek(key); bytes.Compare(previous, key) >= 0 || !bytes.Equal(found, key) {
+					return fmt.Errorf("%s has its keys out of order", boltFile)
+				}
+				previous = key
+				return nil
+			})
+		})
+	})
+}
