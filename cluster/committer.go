@@ -115,11 +115,15 @@ func (e *epoch) commitUntilOver() error {
 // awaitWork returns when there is reason to commit, or false when the epoch is over.
 func (e *epoch) awaitWork(ticks <-chan time.Time, linger *time.Timer) bool {
 	defer linger.Stop()
-	for lingering := false; ; {
+	for lingering, expired := false, false; ; {
 		e.mutex.Lock()
 		waiters, renew, pacer := e.rounds[e.journal.Open()%2].waiters, e.renew, e.pacer
+		due := renew || expired || waiters > 0 && (pacer.complete(waiters) || e.node.options.Relaxed)
+		if due && lingering {
+			e.pacer.waited(!expired)
+		}
 		e.mutex.Unlock()
-		if renew || waiters > 0 && (pacer.complete(waiters) || e.node.options.Relaxed) {
+		if due {
 			return true
 		}
 		if waiters > 0 && !lingering {
@@ -131,7 +135,7 @@ func (e *epoch) awaitWork(ticks <-chan time.Time, linger *time.Timer) bool {
 			return false
 		case <-e.wake:
 		case <-linger.C:
-			return true
+			expired = true
 		case <-ticks:
 			if e.node.raft.State() != raft.Leader {
 				return false

@@ -8,19 +8,36 @@ import "time"
 // began the moment the last one ended they would settle into two crowds that
 // take turns, and every call would wait for two commits. So the committer
 // gives those it has just answered a moment to come back. A lone client is a
-// crowd of one, and never waits.
+// crowd of one, and never waits; and where calls come at their own pace, so
+// that waiting brings no crowd back, it is tried only now and then.
 type pacer struct {
 	// crowd is how many batches were waiting when the last commit ended.
 	crowd int
 	// patience is about as long as a commit takes: waiting longer cannot pay.
 	patience time.Duration
+	// skip is how many commits will not wait, and backOff what skip becomes after the next wait in vain.
+	skip, backOff int
 }
 
-const maxPatience = 2 * time.Millisecond
+const (
+	maxPatience = 2 * time.Millisecond
+	maxBackOff  = 64
+)
 
 func (p *pacer) committed(answered, stillWaiting int, took time.Duration) {
-	p.crowd = answered + stillWaiting
-	p.patience = min(took, maxPatience)
+	p.crowd, p.patience = answered+stillWaiting, min(took, maxPatience)
+	if p.skip > 0 {
+		p.skip, p.crowd = p.skip-1, 0
+	}
+}
+
+// waited records whether the crowd came in time.
+func (p *pacer) waited(came bool) {
+	if came {
+		p.backOff -= (p.backOff + 3) / 4
+	} else {
+		p.skip, p.backOff = p.backOff, min(2*p.backOff+1, maxBackOff)
+	}
 }
 
 // complete reports whether enough batches wait for the commit to begin.

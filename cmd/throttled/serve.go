@@ -19,6 +19,11 @@ import (
 // shutdownTimeout is how long clients have to read their last replies.
 const shutdownTimeout = 5 * time.Second
 
+// ballastSize is heap that is never touched, and so takes no memory itself.
+// The table lies outside the heap, which would be so small that Raft's garbage
+// had it collected dozens of times a second.
+const ballastSize = 24 << 20
+
 type serveCommand struct{}
 
 // backend decides calls: in memory, or as a member of a cluster.
@@ -39,6 +44,7 @@ type process struct {
 	backend backend
 	// node is nil in memory.
 	node    *cluster.Node
+	ballast []byte
 	clients *resp.Server
 	timings *monitor.Timings
 }
@@ -122,6 +128,7 @@ func (p *process) startBackend() (err error) {
 			return fmt.Errorf("--peer-listen: %w", err)
 		}
 	}
+	p.ballast = make([]byte, ballastSize)
 	p.node, err = cluster.Start(options)
 	p.backend = p.node
 	return err
