@@ -61,23 +61,20 @@ func (d *directIO) readWhile(room func() []byte, got func(n int) bool) {
 	if d.raw.Control(r.open) != nil {
 		return
 	}
-	going := true
+	into := room()
 	read := func(fd uintptr) (ready bool) {
-		into := room()
-		if into == nil {
-			going = false
-			return true
-		}
 		n, drained, errno := r.read(fd, into)
 		if errno == syscall.EAGAIN {
 			return false
 		}
 		d.wrote = false
-		going = errno == 0 && n > 0 && got(n)
+		if into = nil; errno == 0 && n > 0 && got(n) {
+			into = room() // before any wait, since it gives back the memory of a large command
+		}
 		// A reset that came with the data shows only in a write, or in another read.
-		return !going || !drained || !d.wrote
+		return into == nil || !drained || !d.wrote
 	}
-	for going && d.raw.Read(read) == nil {
+	for into != nil && d.raw.Read(read) == nil {
 	}
 }
 
