@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bytes"
+
 	"throttled/engine/internal/table"
 	"throttled/engine/syntax"
 )
@@ -105,22 +107,28 @@ const (
 
 	maxScanCount = 10_000
 	// maxEffort bounds the bytes that the listings of one batch return. Within
-	// a transaction, where others have to wait, bytes passed over count too.
+	// a transaction, where others have to wait, the work of matching counts too.
 	maxEffort    = 64 << 20
 	effortOfItem = 16
 )
 
-var errEffort = Invalidf("the listing is larger than 64 MiB: use SCAN, outside MULTI")
+var errEffort = Invalidf("the listing is larger than 64 MiB, or too slow for a transaction: use SCAN, outside MULTI")
 
 // spend charges the batch for listing that many bytes, and reports whether it could afford them.
-func (r *run) spend(bytes int) bool {
-	r.effort += bytes + effortOfItem
+func (r *run) spend(size int) bool {
+	r.effort += size + effortOfItem
 	return r.effort <= maxEffort
 }
 
 // collect adds the live keys that walk visits in one shard, if they match, to the result.
 // Matching can be slow, so it is done on copies.
 func (r *run) collect(c *Call, index int, walk func(*table.Table, func(table.Record))) (visited int) {
+	if r.effort > maxEffort {
+		c.Result = Result{Err: errEffort}
+		return 0
+	}
+	// What follows the first star may be compared again at each byte of a name.
+	_, retried, _ := bytes.Cut(c.Text, []byte("*"))
 	names := r.scratch[:0]
 	r.withShard(index, func(s *shard) {
 		walk(&s.table, func(record table.Record) {
@@ -130,11 +138,15 @@ func (r *run) collect(c *Call, index int, walk func(*table.Table, func(table.Rec
 		})
 	})
 	for in := (reader{rest: names}); len(in.rest) > 0 && r.effort <= maxEffort; {
-		if name := in.bytes(); syntax.Match(c.Text, name) {
-			r.spend(len(name))
+		name := in.bytes()
+		if r.inGroup && !r.spend(len(c.Text)+len(name)*max(1, len(retried))) {
+			break
+		}
+		if syntax.Match(c.Text, name) {
+			if !r.inGroup {
+				r.spend(len(name))
+			}
 			c.Items = append(c.Items, string(name))
-		} else if r.inGroup {
-			r.spend(len(name))
 		}
 	}
 	if r.effort > maxEffort {

@@ -88,6 +88,21 @@ func TestListingPastItsBoundIsAnError(t *testing.T) {
 	}
 }
 
+// A transaction with a listing in it holds up every other client.
+func TestSlowMatchingIsRefusedInATransaction(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	n.fill(strings.Repeat("k", 16_000), 0, 10, "1h")
+	for glob, refused := range map[string]bool{"*" + strings.Repeat("k", 1000) + "?": true, "k*k?": false} {
+		var b engine.Batch
+		c := b.Add(engine.OpKeys)
+		c.Text, c.Group = []byte(glob), 1
+		if n.run(&b); (c.Err != nil) != refused || !refused && len(c.Items) != 10 {
+			t.Errorf("a glob of %d bytes gives %d keys and the error %v", len(glob), len(c.Items), c.Err)
+		}
+	}
+}
+
 func TestTopCountsTheLastMinute(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
