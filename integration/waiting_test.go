@@ -92,17 +92,13 @@ func TestWaiterThatLeaves(t *testing.T) {
 func TestThousandsOfWaiters(t *testing.T) {
 	t.Parallel()
 	const waiters = 5000
-	for name, kind := range map[string]struct {
-		limit string
-		cores float64
-	}{
-		"bucket": {"token-bucket 1 1s BURST 3600", 0.05},
-		"log":    {"sliding-log 3600 1h", 0.05},
-		// A lease can be released at any moment, so its waiters are tried every 50 ms.
-		"lease": {"concurrency 3600 1h", 0.3},
+	for name, limit := range map[string]string{
+		"bucket": "token-bucket 1 1s BURST 3600",
+		"log":    "sliding-log 3600 1h",
+		"lease":  "concurrency 3600 1h",
 	} {
 		t.Run(name, func(t *testing.T) {
-			clause := "k " + kind.limit + " LEASE %d COST %d"
+			clause := "k " + limit + " LEASE %d COST %d"
 			s := harness.InMemory(t)
 			c := s.Client(t)
 			c.Expect("CL.TAKE "+fmt.Sprintf(clause, -1, 3600), "0 ...")
@@ -120,7 +116,7 @@ func TestThousandsOfWaiters(t *testing.T) {
 				}
 			}
 			waitForInfo(t, c, "blocked_clients", waiters)
-			wantIdle(t, s, kind.cores)
+			wantIdle(t, s)
 
 			for _, waiter := range clients {
 				waiter.Close()
@@ -136,8 +132,8 @@ func TestThousandsOfWaiters(t *testing.T) {
 	}
 }
 
-// wantIdle waits for half a second in which the server uses at most that share of a core.
-func wantIdle(t *testing.T, s *harness.Server, cores float64) {
+// wantIdle waits for half a second in which the server uses at most 5% of a core.
+func wantIdle(t *testing.T, s *harness.Server) {
 	t.Helper()
 	const span = 500 * time.Millisecond
 	harness.Check(t, harness.Poll(10*span, func() error {
@@ -146,7 +142,7 @@ func wantIdle(t *testing.T, s *harness.Server, cores float64) {
 			return nil
 		}
 		time.Sleep(span)
-		if after, _ := usageOf(t, s); (after.cpu - before.cpu).Seconds() > cores*span.Seconds() {
+		if after, _ := usageOf(t, s); after.cpu-before.cpu > span/20 {
 			return fmt.Errorf("the server used %v of CPU in %v", after.cpu-before.cpu, span)
 		}
 		return nil
