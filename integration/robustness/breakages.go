@@ -47,12 +47,16 @@ var breakages = []breakage{
 		sound: "result == unknown && !b.Has(engine.Writes)", broken: "result == unknown",
 	},
 	{
-		name: "read from a deposed leader", file: "cluster/epoch.go", faults: "pause the leader|hung disk on the leader",
+		name: "read from a deposed leader", file: "cluster/epoch.go", faults: "append a batch in a later term",
 		sound: "if age >= leaseTime {", broken: "if false {",
 	},
 	{
 		name: "do not sync the log", file: "persistence/directory.go", faults: "power loss on all",
-		sound: "NoFreelistSync: true,", broken: "NoFreelistSync: true, NoSync: true,",
+		sound: "BoltOptions: options,", broken: "BoltOptions: options, NoSync: true,",
+	},
+	{
+		name: "answer before the leader's own sync", file: "cluster/fsm.go", faults: "power loss on a slow leader",
+		sound: "f.store.AwaitDurable(log.Index)", broken: "",
 	},
 	{
 		name: "trust the fastest clock", file: "cluster/peers.go", faults: "clock jumps forward",
@@ -96,11 +100,11 @@ func (b breakage) build(directory string) (binary string, err error) {
 
 const (
 	// A breakage has this many rounds of this many faults to show itself.
-	breakageRounds = 12
+	breakageRounds = 20
 	breakageFaults = 3
 )
 
-// catch counts only wrong answers. A broken server that merely fails to recover has not been caught at its bug.
+// catch counts only a broken promise. A broken server that merely fails to recover has not been caught at its bug.
 func (b breakage) catch(ctx context.Context, seed uint64) error {
 	faults := catalogue(regexp.MustCompile(b.faults))
 	if len(faults) == 0 {

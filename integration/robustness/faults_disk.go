@@ -5,12 +5,12 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"time"
 
 	"throttled/integration/harness"
 	"throttled/integration/robustness/disk"
 	"throttled/integration/robustness/model"
+	"throttled/integration/robustness/network"
 )
 
 var diskFaults = []fault{
@@ -22,6 +22,7 @@ var diskFaults = []fault{
 		time.Sleep(calm/2 + upTo(s.random, calm))
 		return s.blackout(s.random, s.machines...)
 	}},
+	{"power loss on a slow leader", needsDisk, loseSlowLeader},
 	{"slow disk", needsDisk | combines, func(s *scene) error { return s.ail(disk.Slow, s.minority()...) }},
 	{"full disk", needsDisk | combines, func(s *scene) error { return s.ail(disk.Full, s.minority()...) }},
 	{"full disk on all", needsDisk, func(s *scene) error { return s.ail(disk.Full, s.machines...) }},
@@ -51,6 +52,30 @@ func (s *scene) blackout(tear *rand.Rand, machines ...*machine) error {
 		return err
 	}
 	return s.launch(machines...)
+}
+
+// loseSlowLeader leaves the leader's disk as the only way for the last entries
+// to survive: the followers that have them are out of reach for the next election.
+func loseSlowLeader(s *scene) error {
+	followers := s.others(s.leading)
+	s.random.Shuffle(len(followers), func(i, j int) { followers[i], followers[j] = followers[j], followers[i] })
+	informed, behind := followers[:len(followers)/2], followers[len(followers)/2:]
+	s.part(cut, behind...)
+	s.setDisks(disk.Slow, s.leading)
+	time.Sleep(calm + upTo(s.random, calm))
+	if err := s.cutPower(nil, s.leading); err != nil {
+		return err
+	}
+	s.sever(s.machines, s.machines, cut)
+	s.network.Reset()
+	s.sever(s.others(informed...), s.others(informed...), network.Condition{})
+	defer s.network.Heal()
+	if err := s.leading.Launch(); err != nil {
+		return err
+	}
+	_, err := s.leader(informed...)
+	time.Sleep(calm)
+	return err
 }
 
 // revive starts a node that has died, as often as not after its machine has lost power too.
@@ -100,8 +125,8 @@ func damage(name, file string, harm func(*disk.Disk, string, *rand.Rand) (string
 		if err := m.Start(); err == nil || !m.Exited() {
 			return err
 		}
-		if last := lastLine(m.Log()); !strings.Contains(last, "damaged") {
-			return fmt.Errorf("with %s damaged, %v ended on: %s", where, m, last)
+		if !m.refusedAsDamaged() {
+			return fmt.Errorf("with %s damaged, %v ended on: %s", where, m, lastLine(m.Log()))
 		}
 		s.note("%v refuses its data directory", m)
 		if err := m.wipe(); err != nil {

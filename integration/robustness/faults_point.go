@@ -120,6 +120,7 @@ func pointFaults() []fault {
 
 // appendLate holds a batch between its decision and the log, while another node
 // leads and then this one again. Raft then takes it as an entry of the new term.
+// Until then the node has not noticed that it is deposed, and is asked for reads.
 func appendLate(s *scene) error {
 	m := s.leading
 	if err := s.reach(m, "commit.cut", elect, func(s *script.Script) { s.HoldAt = "commit.cut" }); err != nil {

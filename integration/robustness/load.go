@@ -25,7 +25,7 @@ const (
 	maxPause      = 300 * time.Millisecond
 	// relaxedPause puts many grants into the span that relaxed mode may forget.
 	relaxedPause = 4 * time.Millisecond
-	questions    = 16
+	questions    = 48
 )
 
 // A workload is what the clients ask for.
@@ -76,6 +76,8 @@ func startLoad(r *rig, seed uint64, kind workload, pipeline int) *load {
 		withID := i >= writers/2 && kind != plainLedgers
 		ledger := &model.Ledger{Key: fmt.Sprint("ledger:", i), WithID: withID, MayForget: kind == relaxedLedgers && !withID}
 		l.ledgers = append(l.ledgers, ledger)
+	}
+	for i, ledger := range l.ledgers {
 		l.running.Go(func() {
 			l.write(ctx, &client{load: l, node: r.machines[i%len(r.machines)]}, ledger, rand.New(rand.NewPCG(seed, uint64(200+i))))
 		})
@@ -118,7 +120,8 @@ func upTo(random *rand.Rand, d time.Duration) time.Duration {
 
 func (l *load) write(ctx context.Context, c *client, ledger *model.Ledger, random *rand.Rand) {
 	defer c.close()
-	pause := writerPause
+	// Every reply waits while a change of rules is in doubt, and that would hide the replies that wait too little.
+	mayRule, pause := ledger == l.ledgers[0], writerPause
 	if ledger.MayForget {
 		pause = relaxedPause
 	}
@@ -131,7 +134,7 @@ func (l *load) write(ctx context.Context, c *client, ledger *model.Ledger, rando
 		if easeAt := time.Duration(l.easeAt.Load()); l.kind == everything && (easeAt == 0 || l.now() < easeAt) {
 			calls = append(calls, model.Pick(random, l.meters).Take(), model.Pick(random, l.meters).Take())
 			for _, slot := range random.Perm(len(l.active))[:random.IntN(len(l.active))] {
-				calls = append(calls, l.group(slot, random).Draw(random))
+				calls = append(calls, l.group(slot, random).Draw(random, mayRule))
 			}
 		}
 		start := l.now()

@@ -28,13 +28,13 @@ func TestMain(m *testing.M) {
 
 // The faults that catch the most always come up. The seed draws the others.
 func TestPromisesHoldUnderFaults(t *testing.T) {
-	sharpest := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|crash at commit.done|later term|jumps forward"))
+	sharpest := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|slow leader|crash at commit.done|later term|jumps forward"))
 	lossy := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|crash at commit.cut"))
-	drawn := deal(catalogue(nil), 14, *seed)
+	drawn := deal(catalogue(nil), 12, *seed)
 	rounds := []round{
 		{size: 3, faults: deal(sharpest, len(sharpest), *seed)},
-		{size: 3, faults: drawn[:8]},
-		{size: 5, faults: drawn[8:]},
+		{size: 3, faults: drawn[:7]},
+		{size: 5, faults: drawn[7:]},
 		{size: 3, faults: deal(lossy, len(lossy), *seed), relaxed: true},
 	}
 	var running sync.WaitGroup

@@ -11,12 +11,13 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"throttled/integration/harness"
 	"throttled/integration/robustness/disk"
+	"throttled/integration/robustness/model"
 	"throttled/integration/robustness/network"
 	"throttled/internal/fault/script"
 )
@@ -221,7 +222,10 @@ func (r *rig) awaitHealth() error {
 	err := harness.Poll(3*harness.Patience, func() error {
 		for _, m := range r.machines {
 			if m.Exited() {
-				exited = fmt.Errorf("%v has exited by itself: %w", m, errors.Join(m.Wait(time.Second), errors.New(lastLine(m.Log()))))
+				exited = fmt.Errorf("%v has exited by itself: %s", m, lastLine(m.Log()))
+				if m.refusedAsDamaged() { // the faults that harm files have dealt with theirs
+					exited = fmt.Errorf("%w: %w", model.ErrBreach, exited)
+				}
 				return nil
 			}
 			info, err := m.Info()
@@ -246,6 +250,8 @@ var (
 )
 
 func lastLine(log string) string { return finalLine.FindString(log[max(0, len(log)-1000):]) }
+
+func (m *machine) refusedAsDamaged() bool { return strings.Contains(lastLine(m.Log()), "damaged") }
 
 // crashes reports every node that has ever panicked.
 func (r *rig) crashes() error {

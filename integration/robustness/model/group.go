@@ -68,8 +68,8 @@ func (g *Group) Spent() bool {
 	return len(g.history) >= maxCalls || g.inDoubt >= maxInDoubt || time.Since(g.born) > maxAge
 }
 
-// Draw returns a call of any kind.
-func (g *Group) Draw(random *rand.Rand) Call {
+// Draw returns a call of any kind, but a change of rules only if it may.
+func (g *Group) Draw(random *rand.Rand, mayRule bool) Call {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	switch {
@@ -79,9 +79,9 @@ func (g *Group) Draw(random *rand.Rand) Call {
 		g.retry = false
 		return g.call(g.withID[len(g.withID)-1])
 	case random.IntN(8) == 0:
-		return g.call(g.drawCommand(random), g.drawCommand(random), g.drawCommand(random))
+		return g.call(g.drawCommand(random, mayRule), g.drawCommand(random, mayRule), g.drawCommand(random, mayRule))
 	}
-	return g.call(g.drawCommand(random))
+	return g.call(g.drawCommand(random, mayRule))
 }
 
 // Peek returns a call that only reads.
@@ -125,11 +125,11 @@ func (g *Group) drawTake(v verb, random *rand.Rand) command {
 	return c
 }
 
-func (g *Group) drawCommand(random *rand.Rand) command {
+func (g *Group) drawCommand(random *rand.Rand, mayRule bool) command {
 	on := g.drawClause(random.IntN(keysInGroup), random)
 	c := command{clauses: []clause{on}}
 	switch roll, algorithm := random.IntN(1000), on.key.algorithm; {
-	case roll < 6: // rare, since every reply waits while a change of rules is in doubt
+	case roll < 25 && mayRule:
 		c.verb, c.clauses[0].key, g.ruled = setRule, &g.keys[ruledKey], true
 		c.amount = Pick(random, []int{noRule, block, unlimited, 30, 60, 90, 120})
 	case roll < 40:
