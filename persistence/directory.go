@@ -151,7 +151,7 @@ func (d *Directory) verify(path string) error {
 	if err == nil {
 		defer store.Close()
 		if _, err = store.Get([]byte(identityKey)); err == nil {
-			err = cmp.Or(d.verifyLog(store), verifyKeys(filepath.Join(path, boltFile)))
+			err = cmp.Or(verifyRoots(filepath.Join(path, boltFile)), d.verifyLog(store), verifyKeys(filepath.Join(path, boltFile)))
 		}
 	}
 	if err != nil {
