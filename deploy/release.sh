@@ -16,7 +16,7 @@ for os in linux darwin windows; do
 		mkdir -p "$out/$name"
 		CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$out/$name/" ./cmd/throttled
 		GOOS=$os GOARCH=$arch deploy/third-party.sh >"$out/$name/THIRD_PARTY"
-		cp -R docs "$out/$name/"
+		cp -R README.md CHANGELOG.md docs "$out/$name/"
 		if [ $os = windows ]; then
 			(cd "$out" && zip -qr "$name.zip" "$name")
 		else
