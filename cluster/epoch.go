@@ -87,7 +87,7 @@ func (e *epoch) begin(b *engine.Batch) ticket {
 	if !ran {
 		return ticket{outcome: notApplied}
 	}
-	if receipt.Wrote {
+	if receipt.WroteIn != 0 {
 		e.openBytes.Add(int64(receipt.Bytes))
 	}
 	now := int64(uptime())
@@ -121,11 +121,7 @@ func (e *epoch) ticketFor(change uint64, receipt engine.Receipt) ticket {
 	if e.pacer.worthWaking(r.waiters) {
 		nudge(e.wake)
 	}
-	t := ticket{epoch: e, change: change, done: r.done}
-	if receipt.Wrote {
-		t.wroteIn = receipt.Change
-	}
-	return t
+	return ticket{epoch: e, change: change, wroteIn: receipt.WroteIn, done: r.done}
 }
 
 func (e *epoch) renewLease() {

@@ -40,3 +40,10 @@ func (e *Engine) TreeLevels(key string, now int64) (levels int) {
 	}
 	return levels
 }
+
+// StallListings holds them up, and leaves calls on key alone.
+func (e *Engine) StallListings(key string) (resume func()) {
+	other := e.keyShard(^e.group.Hash([]byte(key)))
+	other.Lock()
+	return other.Unlock
+}

@@ -44,9 +44,10 @@ type Journal struct {
 type Receipt struct {
 	// Change must be committed before the answers are true; 0 if there is none.
 	Change uint64
-	// Wrote says that the batch changed something, all of it in Change.
-	Wrote bool
-	// Bytes is about how much it added to Change.
+	// WroteIn is the change that has all of the batch's writes; 0 if there are none.
+	// It is earlier than Change if a listing ran on past a Cut.
+	WroteIn uint64
+	// Bytes is about how much the batch wrote.
 	Bytes int
 }
 
@@ -152,7 +153,7 @@ func (r *run) recordShared(kind byte, text []byte, undo undoStep) {
 	j.redo = appendBytes(append(j.redo, kind), text)
 	j.undo = append(j.undo, undo)
 	j.sharedChange = j.open
-	r.receipt = Receipt{j.open, true, r.receipt.Bytes + len(text)}
+	r.receipt = Receipt{j.open, j.open, r.receipt.Bytes + len(text)}
 }
 
 // dependOnEverything is for an answer that rests on records that were not looked up by name.

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -142,7 +143,7 @@ func TestReceiptCoversAllThatACallRead(t *testing.T) {
 			r.leader.now += w.pause()
 			line := w.next()
 			got, receipt := r.leader.reply("%s", line), r.leader.receipt
-			if open := r.leader.journal.Open(); receipt.Change > open || receipt.Wrote && receipt.Change != open {
+			if open := r.leader.journal.Open(); receipt.Change > open || receipt.WroteIn != 0 && (receipt.WroteIn != open || receipt.Change != open) {
 				t.Fatalf("%s has the receipt %+v in change %d", line, receipt, open)
 			}
 			if receipt.Change <= r.committed {
@@ -174,7 +175,7 @@ func TestWhatChangesNothingIsNotJournalled(t *testing.T) {
 			"TAKE k %s 1 1m LEASE a ID t", "TAKE k %s 1 1m LEASE b", "TAKE k %s 2 1m LEASE b COST 0",
 			"PEEK k %s 2 1m PENALTY 1m COST 3", "TAKE j %s 1 1m LEASE a AND norule", "TAKE j %s 0 1m LEASE a", "DEL %s", "RELEASE k %s",
 		} {
-			if r.leader.call(format, algorithm); r.leader.receipt.Wrote || r.leader.journal.Dirty() {
+			if r.leader.call(format, algorithm); r.leader.receipt.WroteIn != 0 || r.leader.journal.Dirty() {
 				t.Fatalf(format+" wrote something", algorithm)
 			}
 		}
@@ -327,4 +328,30 @@ func TestBatchRunsInOrder(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestReceiptKeepsTheChangeOfAWriteWhenAListingOutlastsIt(t *testing.T) {
+	t.Parallel()
+	r := newReplicated(t)
+	journal, b := r.leader.journal, new(engine.Batch)
+	clause := b.AddClause(b.Add(engine.OpTake), []byte("k"))
+	clause.Limit, clause.Cost = b.NewLimit(), 1
+	if err := clause.Limit.SetThrottle(9, 1, 60); err != nil {
+		t.Fatal(err)
+	}
+	b.Add(engine.OpKeys).Text = []byte("*")
+	resume := r.leader.StallListings("k")
+	receipts := make(chan engine.Receipt)
+	go func() {
+		receipt, _ := journal.Run(b, r.leader.now)
+		receipts <- receipt
+	}()
+	for !journal.Dirty() {
+		runtime.Gosched()
+	}
+	r.cut()
+	resume()
+	if got := <-receipts; got.WroteIn != 1 || got.Change != 2 {
+		t.Errorf("the receipt is %+v, want a write in change 1 and an answer that rests on 2", got)
+	}
 }

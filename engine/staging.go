@@ -175,7 +175,7 @@ func (r *run) write(at lookup, found *table.Cursor, name, value []byte, expires 
 	}
 	if r.journal != nil {
 		r.journal.record(at, found.Record, name, value, expires)
-		r.receipt = Receipt{r.journal.open, true, r.receipt.Bytes + putHeader + len(name) + len(value)}
+		r.receipt = Receipt{r.journal.open, r.journal.open, r.receipt.Bytes + putHeader + len(name) + len(value)}
 	}
 	at.shard.table.Put(found, name, at.hash, value, expires)
 }
