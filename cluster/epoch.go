@@ -34,8 +34,6 @@ type epoch struct {
 	// cleanAt one at which nothing that is still uncommitted had been changed.
 	confirmedAt, cleanAt atomic.Int64
 	openBytes            atomic.Int64
-	// draining turns calls away, ahead of a handover.
-	draining atomic.Bool
 	// wake tells the committer that there is something to look at.
 	wake chan struct{}
 	over chan struct{}
@@ -80,7 +78,7 @@ type ticket struct {
 // begin decides a batch. Its results may be passed on only if the ticket says that it is answered.
 func (e *epoch) begin(b *engine.Batch) ticket {
 	n := e.node
-	if e.draining.Load() || e.openBytes.Load() > maxOpenBytes {
+	if e.openBytes.Load() > maxOpenBytes {
 		return ticket{outcome: notApplied}
 	}
 	receipt, ran := e.journal.Run(b, n.clock.now())
@@ -92,6 +90,9 @@ func (e *epoch) begin(b *engine.Batch) ticket {
 	}
 	now := int64(uptime())
 	if age := time.Duration(now - e.confirmedAt.Load()); !n.lone() {
+		if age >= leaseTime && receipt.WroteIn != 0 { // its own change is cut after it, and so confirms the lead
+			return e.ticketFor(receipt.Change, receipt)
+		}
 		if age >= leaseTime {
 			return e.ticketFor(e.journal.Open(), receipt)
 		}
@@ -99,8 +100,7 @@ func (e *epoch) begin(b *engine.Batch) ticket {
 			e.renewLease()
 		}
 	}
-	// A drain that has not begun yet will include this batch.
-	early := n.options.Relaxed && time.Duration(now-e.cleanAt.Load()) < relaxedLoss && !b.Strict() && !e.draining.Load()
+	early := n.options.Relaxed && time.Duration(now-e.cleanAt.Load()) < relaxedLoss && !b.Strict()
 	if early || receipt.Change <= e.committed.Load() {
 		return ticket{outcome: answered}
 	}
@@ -179,7 +179,7 @@ func (e *epoch) close() {
 
 // drain commits what has been decided and ends the epoch. Calls that come meanwhile are not applied.
 func (e *epoch) drain() {
-	e.draining.Store(true)
+	e.journal.Seal()
 	e.barrier().wait()
 	e.node.fsm.end(e)
 }

@@ -25,7 +25,8 @@ type Journal struct {
 	engine *Engine
 
 	// These are written under the gate.
-	open uint64
+	open   uint64
+	sealed bool
 	// sharedChange is the latest to the rules or to all keys, which every call reads.
 	sharedChange uint64
 	// redo and undo are the parts of the open change that are no longer in the shards.
@@ -97,8 +98,15 @@ func (e *Engine) Lead() *Journal {
 }
 
 // Run is Engine.Run with the changes recorded. It reports false, and runs
-// nothing, once the journal has been rolled back.
+// nothing, once the journal has been sealed or rolled back.
 func (j *Journal) Run(b *Batch, now int64) (Receipt, bool) { return j.engine.run(b, now, j) }
+
+// Seal turns further batches away. When it returns, no write is still to come.
+func (j *Journal) Seal() {
+	j.engine.gate.Lock()
+	defer j.engine.gate.Unlock()
+	j.sealed = true
+}
 
 // Open returns the number of the open change.
 func (j *Journal) Open() uint64 { return j.openNow.Load() }

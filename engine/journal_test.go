@@ -355,3 +355,17 @@ func TestReceiptKeepsTheChangeOfAWriteWhenAListingOutlastsIt(t *testing.T) {
 		t.Errorf("the receipt is %+v, want a write in change 1 and an answer that rests on 2", got)
 	}
 }
+
+func TestSealedJournalRunsNothingAndKeepsWhatItHas(t *testing.T) {
+	t.Parallel()
+	r := newReplicated(t)
+	r.leader.call("TAKE before token-bucket 10 1m")
+	r.leader.journal.Seal()
+	if _, ran := r.leader.journal.Run(new(engine.Batch), r.leader.now); ran {
+		t.Error("a batch ran after the seal")
+	}
+	r.commitAll()
+	if keys := r.replica.Stats().Keys; keys != 1 {
+		t.Errorf("the replica has %d keys, want 1", keys)
+	}
+}

@@ -42,7 +42,7 @@ func newRun(e *Engine) *run {
 	return r
 }
 
-// run reports false, having done nothing, if journal is not the engine's present one.
+// run reports false, having done nothing, if journal is sealed or not the engine's present one.
 func (e *Engine) run(b *Batch, now int64, journal *Journal) (Receipt, bool) {
 	r := e.runs.Get().(*run)
 	defer e.runs.Put(r)
@@ -83,7 +83,7 @@ func (r *run) runInGate(b *Batch, now int64, journal *Journal, alone bool) bool 
 		e.gate.RLock()
 		defer e.gate.RUnlock()
 	}
-	if e.journal != journal {
+	if e.journal != journal || journal != nil && journal.sealed {
 		return false
 	}
 	r.journal, r.receipt, r.start, r.effort = journal, Receipt{}, max(now, e.floor), 0
