@@ -79,6 +79,7 @@ type ticket struct {
 func (e *epoch) begin(b *engine.Batch) ticket {
 	n := e.node
 	if e.openBytes.Load() > maxOpenBytes {
+		e.renewLease() // the bytes may be of a batch that was cut before it was counted, and only a commit clears them
 		return ticket{outcome: notApplied}
 	}
 	receipt, ran := e.journal.Run(b, n.clock.now())

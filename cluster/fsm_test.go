@@ -181,3 +181,13 @@ func TestUnreadableEntryStopsTheNode(t *testing.T) {
 		r.apply(persistence.Entry{}, errFenced)
 	}
 }
+
+func TestFullChangeAsksForTheCommitThatEmptiesIt(t *testing.T) {
+	r := newReplica(t)
+	e := r.leadEpoch(r.openEpoch())
+	e.openBytes.Store(maxOpenBytes + 1)
+	wantOutcome(t, e.begin(take("k", 1)), notApplied)
+	if !e.renew || len(e.wake) == 0 {
+		t.Error("the call was turned away, and no commit will make room for it")
+	}
+}
