@@ -64,6 +64,13 @@ func TestSnapshotDropsOnlyALogThatDoesNotLeadToIt(t *testing.T) {
 	}
 }
 
+func TestSnapshotKeepsALogThatIsDamagedAtItsIndex(t *testing.T) {
+	d, _ := directoryWithLog(t, 5)
+	check(t, d.Store.bolt.StoreLog(&raft.Log{Index: 3 * keysPerEntry, Term: 1, Data: []byte("rot")}))
+	wantError(t, beginSnapshot(t, d, 3, 1).Close(), "checksum")
+	wantLog(t, d, 1, 5)
+}
+
 func TestLogIsCompactedInSteps(t *testing.T) {
 	d, _ := directoryWithLog(t, 3*compactionStep)
 	check(t, d.Store.DeleteRange(1, 2*compactionStep+1))

@@ -116,8 +116,9 @@ func (s *Store) dropUnlessItLeadsTo(snapshot *raft.SnapshotMeta) error {
 		return err
 	}
 	var log raft.Log
-	if s.GetLog(snapshot.Index, &log) == nil && log.Term == snapshot.Term {
-		return nil
+	// An entry that cannot be read says nothing against those after it, which may have been acknowledged.
+	if err := s.GetLog(snapshot.Index, &log); !errors.Is(err, raft.ErrLogNotFound) && (err != nil || log.Term == snapshot.Term) {
+		return err
 	}
 	return s.DeleteRange(first, last)
 }
