@@ -88,15 +88,18 @@ func open(path string, logger hclog.Logger) (_ *Directory, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// A first start that was interrupted leaves no mark, but no snapshot either.
+	snapshots, _ := os.ReadDir(filepath.Join(path, snapshotsDirectory))
+	used := marked || len(snapshots) > 0
 	file, err := os.Stat(filepath.Join(path, boltFile))
-	if exists := err == nil && file.Size() > 0; marked && !exists {
+	if exists := err == nil && file.Size() > 0; used && !exists {
 		return nil, damaged(fmt.Errorf("%s is missing or empty", boltFile))
 	}
 	d := &Directory{}
 	if d.Snapshots, err = openSnapshots(path, logger); err != nil {
 		return nil, err
 	}
-	if marked {
+	if used {
 		if err := d.verify(path); err != nil {
 			return nil, err
 		}

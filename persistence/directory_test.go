@@ -90,6 +90,14 @@ func TestLogWithAHoleOrWithoutItsTermIsRefused(t *testing.T) {
 	}
 }
 
+func TestSnapshotWithoutTheOtherFilesIsRefused(t *testing.T) {
+	d, path := directoryWithLog(t, 5)
+	check(t, errors.Join(beginSnapshot(t, d, 3, 1).Close(), d.Close()))
+	check(t, errors.Join(os.Remove(filepath.Join(path, formatFile)), os.Remove(filepath.Join(path, boltFile))))
+	_, err := Open(path, hclog.NewNullLogger())
+	wantError(t, err, "raft.db is missing")
+}
+
 func TestUnfinishedSnapshotIsClearedAway(t *testing.T) {
 	d, path := directoryWithLog(t, 5)
 	sink := beginSnapshot(t, d, 3, 1)
