@@ -101,7 +101,8 @@ func (e *epoch) begin(b *engine.Batch) ticket {
 			e.renewLease()
 		}
 	}
-	early := n.options.Relaxed && time.Duration(now-e.cleanAt.Load()) < relaxedLoss && !b.Strict()
+	// A node that is stopping may be gone before its next commit.
+	early := n.options.Relaxed && !n.stopping.Load() && time.Duration(now-e.cleanAt.Load()) < relaxedLoss && !b.Strict()
 	if early || receipt.Change <= e.committed.Load() {
 		return ticket{outcome: answered}
 	}

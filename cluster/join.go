@@ -159,11 +159,14 @@ func (n *Node) seekCluster(cards []card, leader raft.ServerAddress) error {
 func (n *Node) foundIfFirst(cards []card) error {
 	peers := slices.Sorted(slices.Values(n.options.Peers))
 	for i, c := range cards {
-		if c.ID == "" && uptime() > callTimeout {
-			return fmt.Errorf("waiting for %s, or for a leader", peers[i])
-		}
-		if c.ID == "" || c.Cluster != "" {
+		switch {
+		case c.ID != "" && c.Cluster == "":
+		case uptime() < callTimeout:
 			return nil
+		case c.ID == "":
+			return fmt.Errorf("waiting for %s, or for a leader", peers[i])
+		default:
+			return fmt.Errorf("%s is in a cluster that has no leader: if its majority is lost for good, run throttled recover there", peers[i])
 		}
 	}
 	if cards[0].ID != n.id {

@@ -19,8 +19,8 @@ import (
 
 // Restore fills an empty data directory from a backup.
 func Restore(path string, backup io.Reader, logger *slog.Logger) (engine.Stats, error) {
-	return refound(path, logger, func(d *persistence.Directory, f *fsm) error {
-		if d.Identity.Cluster != "" && !d.Identity.Unfinished {
+	return refound(path, false, logger, func(d *persistence.Directory, f *fsm) error {
+		if d.Identity.Cluster != "" && (!d.Identity.Unfinished || d.Identity.Recovering) {
 			return fmt.Errorf("data directory %s holds a node already, and is never overwritten: move it away first", path)
 		}
 		return f.Restore(io.NopCloser(backup))
@@ -34,7 +34,7 @@ func Recover(path string, logger *slog.Logger) (engine.Stats, error) {
 	if entries, _ := os.ReadDir(path); len(entries) == 0 {
 		return engine.Stats{}, fmt.Errorf("data directory %s is missing or empty", path)
 	}
-	return refound(path, logger, func(d *persistence.Directory, f *fsm) error {
+	return refound(path, true, logger, func(d *persistence.Directory, f *fsm) error {
 		latest, err := d.Snapshots.Latest()
 		if err == nil && latest.Index != 0 {
 			var content io.ReadCloser
@@ -58,7 +58,7 @@ func Recover(path string, logger *slog.Logger) (engine.Stats, error) {
 
 // refound loads a state, and stores it as the first snapshot of a cluster with
 // a new id, which no member of the old one will talk to.
-func refound(path string, logger *slog.Logger, load func(*persistence.Directory, *fsm) error) (stats engine.Stats, err error) {
+func refound(path string, recovering bool, logger *slog.Logger, load func(*persistence.Directory, *fsm) error) (stats engine.Stats, err error) {
 	d, err := persistence.Open(path, raftLogger(newQuietLog(logger)))
 	if err != nil {
 		return stats, err
@@ -70,7 +70,7 @@ func refound(path string, logger *slog.Logger, load func(*persistence.Directory,
 	if err := load(d, f); err != nil || broken != nil {
 		return stats, cmp.Or(err, broken)
 	}
-	identity := persistence.Identity{Node: d.Identity.Node, Cluster: persistence.NewID(), Unfinished: true}
+	identity := persistence.Identity{Node: d.Identity.Node, Cluster: persistence.NewID(), Unfinished: true, Recovering: recovering}
 	if err := d.SaveIdentity(identity); err != nil {
 		return stats, err
 	}
@@ -78,7 +78,7 @@ func refound(path string, logger *slog.Logger, load func(*persistence.Directory,
 	if err := storeAsFirstSnapshot(d, f); err != nil {
 		return stats, err
 	}
-	identity.Unfinished = false
+	identity.Unfinished, identity.Recovering = false, false
 	return f.engine.Stats(), d.SaveIdentity(identity)
 }
 

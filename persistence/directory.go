@@ -43,6 +43,8 @@ type Identity struct {
 	Voted bool `json:"voted,omitempty"`
 	// Unfinished says that a restore or a recovery was interrupted.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// Recovering says that it was a recovery, so the state here is the only copy.
+	Recovering bool `json:"recovering,omitempty"`
 }
 
 // NewID returns an id for a node or a cluster.
@@ -88,9 +90,9 @@ func open(path string, logger hclog.Logger) (_ *Directory, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// A first start that was interrupted leaves no mark, but no snapshot either.
+	// A first start that was interrupted leaves no mark, but no snapshot or entry either.
 	snapshots, _ := os.ReadDir(filepath.Join(path, snapshotsDirectory))
-	used := marked || len(snapshots) > 0
+	used := marked || len(snapshots) > 0 || hasEntries(filepath.Join(path, boltFile))
 	file, err := os.Stat(filepath.Join(path, boltFile))
 	if exists := err == nil && file.Size() > 0; used && !exists {
 		return nil, damaged(fmt.Errorf("%s is missing or empty", boltFile))

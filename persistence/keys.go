@@ -29,3 +29,20 @@ func verifyKeys(path string) error {
 		})
 	})
 }
+
+// hasEntries reports whether path is a raft-boltdb file, anyone's, with a log in it.
+func hasEntries(path string) (found bool) {
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true})
+	if err != nil {
+		return false // opening it for writing says why, and writes nothing
+	}
+	defer db.Close()
+	_ = db.View(func(tx *bbolt.Tx) error {
+		if log := tx.Bucket([]byte("logs")); log != nil {
+			first, _ := log.Cursor().First()
+			found = first != nil
+		}
+		return nil
+	})
+	return found
+}

@@ -73,6 +73,11 @@ func (s *Store) StoreLogs(logs []*raft.Log) error {
 		s.appendBehind(logs)
 		return nil
 	}
+	// Raft goes on believing in a tail that it has deleted, unless the append that replaces it succeeds.
+	if s.truncated.Swap(false) {
+		s.insist(func() error { return s.append(logs) })
+		return nil
+	}
 	return s.append(logs)
 }
 
@@ -94,6 +99,9 @@ func (s *Store) append(logs []*raft.Log) error {
 // DeleteRange implements raft.LogStore.
 func (s *Store) DeleteRange(first, last uint64) error {
 	end, err := s.LastIndex()
+	if last >= end {
+		s.truncated.Store(true)
+	}
 	// Only a prefix may go in steps: a crash must never leave a hole.
 	for stepwise := last < end; err == nil && first <= last; {
 		through := last

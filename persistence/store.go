@@ -31,6 +31,9 @@ type Store struct {
 	// voteTerm is the first half of the vote that Raft's main loop is storing.
 	voteTerm []byte
 
+	// truncated says that the end of the log has been deleted since the last append.
+	truncated atomic.Bool
+
 	// broken is guarded by writing.
 	broken error
 	failed chan error

@@ -141,10 +141,12 @@ func (c *conn) dispatch(args [][]byte, frame []byte, more bool) {
 }
 
 func (c *conn) execute(cmd *command, args [][]byte) *engine.Error {
+	// A heavy call runs alone, so that those before it neither wait for it nor share its fate.
+	heavy := cmd.op.Has(engine.Heavy)
+	if (heavy || cmd.flags&afterBatch != 0) && !c.tx.open {
+		c.flush()
+	}
 	if cmd.run != nil {
-		if cmd.flags&afterBatch != 0 && !c.tx.open {
-			c.flush()
-		}
 		return cmd.run(c, args)
 	}
 	call := c.batch.Add(cmd.op)
@@ -155,7 +157,7 @@ func (c *conn) execute(cmd *command, args [][]byte) *engine.Error {
 		}
 	}
 	c.pending = append(c.pending, pendingReply{command: cmd, offset: len(c.local), resp3: c.resp3, user: c.user})
-	if heavy := cmd.op.Has(engine.Heavy); heavy || call.Patience == engine.Wait {
+	if heavy || call.Patience == engine.Wait {
 		c.urgent, c.heavy = true, c.heavy || heavy
 	}
 	return nil

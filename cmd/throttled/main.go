@@ -3,9 +3,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -16,6 +19,8 @@ import (
 var version = "0.1.0-dev"
 
 const variablePrefix = "THROTTLED"
+
+var secretFlag = regexp.MustCompile(`^--(password|admin-password|cluster-secret)(=|$)`)
 
 type commandLine struct {
 	flags
@@ -41,6 +46,9 @@ func run(args []string) error {
 	parser := kong.Must(&line, kong.Name("throttled"), kong.DefaultEnvars(variablePrefix), kong.Vars{"version": "throttled " + version},
 		kong.Description("A rate-limiter server that speaks the Redis protocol."), kong.ExplicitGroups(flagGroups))
 	command, err := parser.Parse(args)
+	if err != nil && strings.HasPrefix(err.Error(), "unexpected argument") && slices.ContainsFunc(args, secretFlag.MatchString) {
+		return errors.New("unexpected argument, not shown because it may be part of a secret: quote the value, and put no space after =")
+	}
 	if err != nil {
 		return err
 	}
