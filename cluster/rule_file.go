@@ -23,17 +23,31 @@ func (f *RuleFile) Accept(text []byte) error {
 	if err != nil {
 		return err
 	}
-	rest, shortened := bytes.CutPrefix(f.Text, text)
 	switch {
 	case len(lines) == 0 && f.rules > 0:
 		return errors.New("the file has no rules, as if it were being written: to drop them all, restart with it")
-	case shortened && len(text) > 0 && len(rest) > 0 && !bytes.ContainsAny([]byte{text[len(text)-1], rest[0]}, "\r\n"):
-		return errors.New("the file stops in the middle of what was a line, as if it were being written: end it with a line break")
+	case f.looksCut(text, len(lines)):
+		return errors.New("the file seems to stop in the middle of a line, as if it were being written: end it with a line break")
 	case len(lines) < f.rules:
 		f.Logger.Warn("the rules file has fewer rules than it had", "before", f.rules, "now", len(lines))
 	}
 	f.Text, f.rules = append([]byte{}, text...), len(lines)
 	return nil
+}
+
+// looksCut reports whether text ends without a line break, and either in part
+// of a line that the last version had, or with fewer rules than that had.
+func (f *RuleFile) looksCut(text []byte, rules int) bool {
+	last := text[bytes.LastIndexAny(text, "\r\n")+1:]
+	if len(last) == 0 {
+		return false
+	}
+	for line := range bytes.Lines(f.Text) {
+		if line = bytes.TrimRight(line, "\r\n"); len(line) > len(last) && bytes.HasPrefix(line, last) {
+			return true
+		}
+	}
+	return rules < f.rules && bytes.HasSuffix(f.Text, []byte("\n"))
 }
 
 func ruleFileBatch(text []byte) *engine.Batch {

@@ -190,7 +190,7 @@ func (p *ruleParser) parseModifier(rule *Rule, words [][]byte) ([][]byte, *Error
 	switch {
 	case !known && len(rule.limits) > 0:
 		err := rule.limits[len(rule.limits)-1].UnknownOption(words[0])
-		err.Text += "; then a rule takes AND, ADAPT, SHADOW, FOR or UNTIL"
+		err.Text += "; further limits follow with AND, and after the last come ADAPT and one of SHADOW, FOR and UNTIL"
 		return nil, err
 	case len(rule.limits) == 0 && values != 1:
 		return nil, Invalidf("BLOCK and UNLIMITED take only FOR or UNTIL, not %s", syntax.Show(words[0]))

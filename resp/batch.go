@@ -12,6 +12,11 @@ import (
 // maxBatchCalls keeps a batch short enough to hold up no other for long.
 const maxBatchCalls = 512
 
+// heavyTimeout is how long a heavy batch waits for its turn.
+const heavyTimeout = 2 * time.Second
+
+var errBusy = &engine.Error{Code: engine.TryAgain, Text: "too many listings or loads are running"}
+
 // work is the batch that a connection is putting together. Commands that the
 // connection answers itself write to local; the others add a call, whose reply
 // is woven in when the batch has run.
@@ -81,8 +86,13 @@ func (c *conn) flush() {
 func (c *conn) run() {
 	s := c.server
 	if c.heavy {
-		s.heavy <- struct{}{}
-		defer func() { <-s.heavy }()
+		select {
+		case s.heavy <- struct{}{}:
+			defer func() { <-s.heavy }()
+		case <-time.After(heavyTimeout):
+			c.batch.Fail(errBusy)
+			return
+		}
 	}
 	start := time.Since(s.started) // cheaper than time.Now, which reads two clocks
 	s.options.Runner.Run(&c.batch)

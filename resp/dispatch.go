@@ -87,7 +87,9 @@ func (c *conn) resolve(args [][]byte) (*command, *engine.Error) {
 		return nil, errNoAuth
 	}
 	if parent := cmd; parent.subcommands != nil && len(args) > 1 {
-		if cmd = parent.subcommandNamed(args[1]); cmd == nil {
+		if cmd = parent.subcommandNamed(args[1]); cmd == nil && parent.name == "CLUSTER" && !c.server.options.Announce {
+			return nil, errNoCluster
+		} else if cmd == nil {
 			return nil, engine.Invalidf("unknown subcommand %s: %s takes %s", syntax.Show(args[1]), parent.name, parent.subcommandNames())
 		}
 	}

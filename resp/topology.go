@@ -25,6 +25,9 @@ func (s *Server) mode() string {
 	return "standalone"
 }
 
+// Clients that choose their mode by themselves look for these words.
+var errNoCluster = engine.Invalidf("This instance has cluster support disabled")
+
 // shardNode is a member as a cluster-mode client sees it.
 type shardNode struct {
 	id, host string
@@ -36,8 +39,7 @@ type shardNode struct {
 func announced(reply func(c *conn, nodes []shardNode, epoch uint64) []byte) func(*conn, [][]byte) *engine.Error {
 	return func(c *conn, _ [][]byte) *engine.Error {
 		if !c.server.options.Announce {
-			// Clients that choose their mode by themselves look for these words.
-			return engine.Invalidf("This instance has cluster support disabled")
+			return errNoCluster
 		}
 		node := c.server.options.Cluster
 		status := node.Status()
