@@ -20,9 +20,9 @@ type campaign struct {
 	Duration  time.Duration  `help:"Run for at least this long."`
 	Faults    int            `help:"Inflict at least this many faults." default:"100"`
 	Calls     int64          `help:"Check at least this many calls."`
-	Clusters  int            `help:"How many clusters run at once." default:"3"`
+	Clusters  int            `help:"How many clusters run at once." default:"4"`
 	Round     int            `help:"How many faults each cluster lives through." default:"20"`
-	Pipeline  int            `help:"The most calls that a client sends at once." default:"800"`
+	Pipeline  int            `help:"The most calls that a client sends at once." default:"400"`
 	Seed      uint64         `help:"The seed of the first round (default: random)."`
 	Only      *regexp.Regexp `help:"Draw only the faults whose names match."`
 	KeepGoing bool           `help:"Go on after a round has failed."`
@@ -30,7 +30,7 @@ type campaign struct {
 
 func (c campaign) round(seed uint64, faults []fault) round {
 	r := round{seed: seed, size: 3, relaxed: seed%8 == 0, faults: deal(faults, c.Round, seed)}
-	r.pipeline, r.pace = c.Pipeline, c.Calls/int64(max(1, c.Faults))*9/8 // relaxed rounds make few calls
+	r.pipeline, r.pace = c.Pipeline, c.Calls/int64(max(1, c.Faults))
 	if seed%5 == 0 {
 		r.size = 5
 	}
