@@ -236,22 +236,30 @@ func TestClientsThatNeverReadAreHeldBack(t *testing.T) {
 }
 
 func TestSlowFollowerHoldsNothingUp(t *testing.T) {
-	const keySize, keys, written = 8 << 10, 32, 256 * mebibyte
+	const keySize, keys, written = 15 << 10, 24, 256 * mebibyte
 	o := startOverload(t)
 	// Under 2 MiB a second reach it, which is enough to stay in touch.
 	o.sever([]*machine{o.leading}, []*machine{o.follower}, network.Condition{Delay: 20 * time.Millisecond})
-	c := o.leading.Client(t)
+	crowd := make([]*harness.Client, keys)
+	for i := range crowd {
+		crowd[i] = o.leading.Client(t)
+	}
 	var got tally
 	var peak usage
 	var lag int64
 	for pass := range written / (keySize * keys) {
-		got.add(t, callRange(t, c, "CL.TAKE "+strings.Repeat("k", keySize)+"%d fixed-window 1000000 365d", 0, keys)...)
+		for i, c := range crowd {
+			harness.Check(t, c.Send("CL.TAKE", strings.Repeat("k", keySize)+strconv.Itoa(i), "fixed-window", "1000000", "365d"))
+		}
+		for _, c := range crowd {
+			got.add(t, c.Next("..."))
+		}
 		if pass%32 == 0 {
 			peak.raise(o.usage(o.leading))
 			lag = max(lag, o.leading.number("raft_lag"))
 		}
 	}
-	t.Logf("%+v; the follower was %d entries behind; the leader's peaks: %v", got, lag, peak)
+	t.Logf("%+v; the follower was %d entries behind; the leader's peaks:\n%v", got, lag, peak)
 	if lag < pastTheLog || got.granted*keySize < written*9/10 {
 		t.Error("the follower kept up, or the leader did not")
 	}
