@@ -29,6 +29,9 @@ type campaign struct {
 }
 
 func (c campaign) round(seed uint64, faults []fault) round {
+	// Those that can overlap come up twice as often, which makes more pairs of them.
+	overlapping := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !f.is(ofNetwork | combines) })
+	faults = slices.Concat(faults, overlapping)
 	r := round{seed: seed, size: 3, relaxed: seed%8 == 0, faults: deal(faults, c.Round, seed)}
 	r.pipeline, r.pace = c.Pipeline, c.Calls/int64(max(1, c.Faults))
 	if seed%5 == 0 {
