@@ -13,7 +13,7 @@ import (
 
 const (
 	// relaxedInterval is how often relaxed mode commits: well within relaxedLoss.
-	relaxedInterval = 5 * time.Millisecond
+	relaxedInterval = 20 * time.Millisecond
 	// tickInterval is how often the log learns the time while there is anything to expire.
 	tickInterval = time.Second
 	// stuckTransferTimeout is far longer than Raft gives a transfer.
@@ -115,27 +115,25 @@ func (e *epoch) commitUntilOver() error {
 // awaitWork returns when there is reason to commit, or false when the epoch is over.
 func (e *epoch) awaitWork(ticks <-chan time.Time, linger *time.Timer) bool {
 	defer linger.Stop()
-	for lingering, expired := false, false; ; {
+	for lingering := false; ; {
 		e.mutex.Lock()
 		waiters, renew, pacer := e.rounds[e.journal.Open()%2].waiters, e.renew, e.pacer
-		due := renew || expired || waiters > 0 && (pacer.complete(waiters) || e.node.options.Relaxed)
-		if due && lingering {
-			e.pacer.waited(!expired)
-		}
+		e.pacer.waited = lingering
 		e.mutex.Unlock()
-		if due {
+		if renew || waiters > 0 && (pacer.complete(waiters) || e.node.options.Relaxed) {
 			return true
 		}
 		if waiters > 0 && !lingering {
 			lingering = true
 			linger.Reset(pacer.patience)
+			continue
 		}
 		select {
 		case <-e.over:
 			return false
 		case <-e.wake:
 		case <-linger.C:
-			expired = true
+			return true
 		case <-ticks:
 			if e.node.raft.State() != raft.Leader {
 				return false

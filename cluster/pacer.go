@@ -13,8 +13,10 @@ import "time"
 type pacer struct {
 	// crowd is how many batches were waiting when the last commit ended.
 	crowd int
-	// patience is about as long as a commit takes: waiting longer cannot pay.
+	// patience is a little more than a commit takes: waiting longer cannot pay.
 	patience time.Duration
+	// waited says that the present commit has waited.
+	waited bool
 	// skip is how many commits will not wait, and backOff what skip becomes after the next wait in vain.
 	skip, backOff int
 }
@@ -25,23 +27,22 @@ const (
 )
 
 func (p *pacer) committed(answered, stillWaiting int, took time.Duration) {
-	p.crowd, p.patience = answered+stillWaiting, min(took, maxPatience)
+	// A crowd that was gathered leaves few to arrive during its commit.
+	gathered := 4*stillWaiting <= answered && 2*answered > p.crowd
+	switch {
+	case p.waited && gathered:
+		p.backOff /= 2
+	case p.waited:
+		p.skip, p.backOff = p.backOff, min(2*p.backOff+1, maxBackOff)
+	}
+	p.crowd, p.patience = answered+stillWaiting, min(2*took, maxPatience)
 	if p.skip > 0 {
 		p.skip, p.crowd = p.skip-1, 0
 	}
 }
 
-// waited records whether the crowd came in time.
-func (p *pacer) waited(came bool) {
-	if came {
-		p.backOff -= (p.backOff + 3) / 4
-	} else {
-		p.skip, p.backOff = p.backOff, min(2*p.backOff+1, maxBackOff)
-	}
-}
-
 // complete reports whether enough batches wait for the commit to begin.
-func (p *pacer) complete(waiters int) bool { return waiters >= p.crowd-p.crowd/8 }
+func (p *pacer) complete(waiters int) bool { return waiters >= p.crowd-p.crowd/16 }
 
 // worthWaking reports whether the committer would act on a batch that makes this many.
 func (p *pacer) worthWaking(waiters int) bool { return waiters == 1 || p.complete(waiters) }

@@ -137,6 +137,11 @@ func readFormat(path string) (marked bool, err error) {
 
 func openStore(path string, readOnly bool, logger hclog.Logger) (*Store, error) {
 	options := &bbolt.Options{Timeout: lockTimeout, ReadOnly: readOnly, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
+	var file *os.File
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		file, err = os.OpenFile(name, flag, mode)
+		return file, err
+	}
 	if runtime.GOOS != "windows" { // where the file would grow to that size
 		options.InitialMmapSize = 1 << 30 // mapping the file again holds up every append
 	}
@@ -144,7 +149,7 @@ func openStore(path string, readOnly bool, logger hclog.Logger) (*Store, error) 
 	if err != nil {
 		return nil, err
 	}
-	return newStore(bolt, logger), nil
+	return newStore(bolt, file, logger), nil
 }
 
 // verify reads all that bolt holds, without being able to write.

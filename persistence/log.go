@@ -23,6 +23,9 @@ const (
 	spacers      = 4
 	largeEntry   = 8 << 10
 
+	// fillInterval is how many appends pass between two calls of fillHole.
+	fillInterval = 16
+
 	// compactionStep is how many entries one transaction deletes: appends wait for it.
 	compactionStep = 256
 )
@@ -93,7 +96,13 @@ func (s *Store) append(logs []*raft.Log) error {
 	}
 	fault.Point("log.before-append")
 	defer fault.Point("log.after-append")
-	return s.write(func() error { return s.bolt.StoreLogs(records) })
+	return s.write(func() error {
+		// A large entry would gain less from a quicker sync than it costs to write its blocks twice.
+		if s.appends++; s.appends%fillInterval == 0 && len(records) == len(logs) {
+			s.filled = fillHole(s.file, s.filled)
+		}
+		return s.bolt.StoreLogs(records)
+	})
 }
 
 // DeleteRange implements raft.LogStore.

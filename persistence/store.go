@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -34,8 +35,12 @@ type Store struct {
 	// truncated says that the end of the log has been deleted since the last append.
 	truncated atomic.Bool
 
-	// broken is guarded by writing.
-	broken error
+	// The next four are guarded by writing. file is bolt's, and has no hole before filled.
+	file    *os.File
+	filled  int64
+	appends int
+	broken  error
+
 	failed chan error
 }
 
@@ -46,8 +51,8 @@ const (
 	termKey = "CurrentTerm"
 )
 
-func newStore(bolt *raftboltdb.BoltStore, logger hclog.Logger) *Store {
-	return &Store{bolt: bolt, logger: logger, opened: time.Now(), failed: make(chan error, 1)}
+func newStore(bolt *raftboltdb.BoltStore, file *os.File, logger hclog.Logger) *Store {
+	return &Store{bolt: bolt, file: file, logger: logger, opened: time.Now(), failed: make(chan error, 1)}
 }
 
 // Failed delivers the error after which the store cannot be trusted.

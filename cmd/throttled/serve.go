@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -127,6 +128,9 @@ func (p *process) startBackend() (err error) {
 		if options.PeerListener, err = net.Listen("tcp", f.PeerListen); err != nil {
 			return fmt.Errorf("--peer-listen: %w", err)
 		}
+	}
+	if runtime.GOMAXPROCS(0) == 1 {
+		runtime.GOMAXPROCS(2) // a sync keeps its thread's place, and no client would be read meanwhile
 	}
 	p.ballast = make([]byte, ballastSize)
 	p.node, err = cluster.Start(options)

@@ -1,0 +1,32 @@
+package persistence
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+var zeros [256 << 10]byte
+
+// fillHole writes zeros over some of the first hole at or after an offset,
+// which changes nothing that can be read, and returns where to go on from.
+//
+// bolt grows its file by making a hole. A sync that has to allocate blocks
+// there takes twice as long as one that overwrites, so this pays for many at once.
+func fillHole(file *os.File, from int64) (next int64) {
+	start, err := file.Seek(from, unix.SEEK_HOLE)
+	if err != nil {
+		return from
+	}
+	end, err := file.Seek(start, unix.SEEK_DATA)
+	if errors.Is(err, unix.ENXIO) { // no data follows
+		end, err = file.Seek(0, io.SeekEnd)
+	}
+	if err != nil {
+		return from
+	}
+	written, _ := file.WriteAt(zeros[:min(end-start, int64(len(zeros)))], start) // bolt meets the same error, if it matters
+	return start + int64(written)
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package persistence
+
+import "os"
+
+func fillHole(_ *os.File, from int64) int64 { return from }
