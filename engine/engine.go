@@ -70,6 +70,7 @@ type shard struct {
 	sync.Mutex
 	// last is the time of the latest call.
 	last  int64
+	hint  table.Hint
 	table table.Table
 	index int
 	shardJournal

@@ -36,10 +36,9 @@ func (l *lease) decode(value []byte, expires int64) {
 	l.id, l.units, l.life, l.expires = r.int64(), r.uvarint(), r.uvarint(), expires
 }
 
-func (r *run) readLease(name []byte) lease {
-	l := lease{name: name}
+func (r *run) readLease(l *lease, name []byte) {
+	l.name = name
 	l.decode(r.getLive(name))
-	return l
 }
 
 func (r *run) loadLease(c *claim, name []byte) {
@@ -50,7 +49,7 @@ func (r *run) loadLease(c *claim, name []byte) {
 	if c.key.shadow != nil {
 		variant |= shadowLease
 	}
-	c.lease = r.readLease(r.leaseName(c.key.key, variant, name))
+	r.readLease(&c.lease, r.leaseName(c.key.key, variant, name))
 }
 
 // concurrency limits the units that are held at once.

@@ -30,7 +30,7 @@ func (r *run) takePlain(c *Call) bool {
 		}
 	}
 	if limit.algorithm == Concurrency {
-		p.lease = r.readLease(r.leaseName(clause.Key, 0, clause.Lease))
+		r.readLease(&p.lease, r.leaseName(clause.Key, 0, clause.Lease))
 	}
 	if c.Token != nil {
 		if _, due := r.readToken(r.tokenName(c)); due != 0 {
@@ -55,7 +55,7 @@ func (r *run) takePlain(c *Call) bool {
 			return false
 		}
 	}
-	c.Decision = Decision{Limited: limited, Limit: limit.capacity(), Remaining: p.remaining(), Wait: p.wait, Reset: p.resetIn()}
+	c.Limited, c.Limit, c.Remaining, c.Wait, c.Reset = limited, limit.capacity(), p.remaining(), p.wait, p.resetIn()
 	if !limited {
 		if c.Token != nil {
 			r.rememberReply(c)

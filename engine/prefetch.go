@@ -12,12 +12,17 @@ type lookup struct {
 // first ones out of the cache again.
 const prefetchDepth = 64
 
+// cacheSize is a table that stays in the cache anyway, as do a thousand rules.
+const cacheSize = 512 << 10
+
 // prefetch starts loading the records and rules that the first calls will read, and returns how many calls it covered.
 func (r *run) prefetch(calls []Call) (covered int) {
 	lookups, probes := r.lookups[:0], r.probes[:0]
-	// Few rules stay in the cache anyway.
 	rules := &r.engine.rules.layers[Standing]
 	manyRules := rules.len() > 1000
+	if !manyRules && r.engine.Memory() < cacheSize {
+		return len(calls)
+	}
 	for ; covered < len(calls) && len(lookups) < prefetchDepth; covered++ {
 		c := &calls[covered]
 		for i := range min(len(c.Clauses), MaxClauses) {
@@ -44,10 +49,7 @@ func prefetchAll(lookups []lookup, probes []ruleProbe) {
 	var room [4 * prefetchDepth]uintptr
 	addresses := room[:0]
 	for _, l := range lookups {
-		if l.shard.TryLock() {
-			addresses = append(addresses, l.shard.table.SlotAddress(l.hash))
-			l.shard.Unlock()
-		}
+		addresses = append(addresses, l.shard.hint.SlotAddress(l.hash))
 	}
 	for _, p := range probes {
 		addresses = append(addresses, p.slotAddress())
@@ -57,6 +59,7 @@ func prefetchAll(lookups []lookup, probes []ruleProbe) {
 	for _, l := range lookups {
 		if l.shard.TryLock() {
 			addresses = append(addresses, l.shard.table.RecordAddress(l.hash))
+			l.shard.hint.Update(&l.shard.table)
 			l.shard.Unlock()
 		}
 	}

@@ -37,14 +37,19 @@ func linesOf(rules []*Rule) []string {
 
 const byteOrderMark = "\ufeff"
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// linesPerStint is how many lines are read between rests. On a busy core only
+// a sleep lets the clients that are waiting be noticed.
+const linesPerStint = 2048
 
 // parseRules leaves out the temporary rules that have ended by now.
 func parseRules(text []byte, now int64) (parsed parsedRules) {
 	parser := ruleParser{now: now, shared: map[string][]Limit{}}
 	number := 0
-	for line := range bytes.Lines([]byte(lineEnds.Replace(string(text)))) {
-		number++
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	for line := range bytes.Lines(text) {
+		if number++; number%linesPerStint == 0 {
+			time.Sleep(time.Millisecond)
+		}
 		rule, err := parser.parseLine(bytes.TrimPrefix(line, []byte(byteOrderMark)))
 		if rule != nil && parsed.rules.layers[rule.Layer].set(rule.Pattern, rule) != nil {
 			err = Invalidf("the %s rule for %s is given twice", rule.Layer, syntax.Show([]byte(rule.Pattern)))

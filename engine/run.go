@@ -68,7 +68,9 @@ func (r *run) prepare(b *Batch, now int64) (traits Trait) {
 			c.Clauses[j].hash = r.engine.group.Hash(c.Clauses[j].Key)
 		}
 		if c.Op == OpRuleLoad || c.Op == OpRuleFile {
-			r.loads = append(r.loads, parseRules(c.Text, now))
+			parsed := parseRules(c.Text, now)
+			parsed.text = deflate(parsed.text)
+			r.loads = append(r.loads, parsed)
 		}
 	}
 	return traits

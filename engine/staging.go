@@ -10,11 +10,14 @@ type staging struct {
 	scratch  []byte
 	puts     []stagedPiece
 	removals [][]byte
+	// located is the piece that was last looked for: most are put right after they are read.
+	located stagedPiece
 }
 
 type stagedPiece struct {
 	name, value []byte
 	expires     int64
+	at          lookup
 }
 
 const (
@@ -25,6 +28,7 @@ const (
 
 func (s *staging) reset() {
 	s.scratch, s.puts, s.removals = s.scratch[:0], s.puts[:0], s.removals[:0]
+	s.located.name = nil
 	if cap(s.removals) > maxIdleItems {
 		s.puts, s.removals = nil, nil
 	}
@@ -48,7 +52,7 @@ func (s *staging) get(name []byte) (value []byte, expires int64) {
 	if p := s.staged(name); p != nil {
 		return p.value, p.expires
 	}
-	at := s.run.engine.locatePiece(name)
+	at := s.locate(name)
 	at.shard.Lock()
 	if found := s.run.find(at, name); found.Record != nil {
 		value, expires = s.keep(append(s.draft(), found.Value()...)), found.Expires()
@@ -65,6 +69,13 @@ func (s *staging) getLive(name []byte) (value []byte, expires int64) {
 	return nil, 0
 }
 
+func (s *staging) locate(name []byte) lookup {
+	if string(name) != string(s.located.name) {
+		s.located.name, s.located.at = name, s.run.engine.locatePiece(name)
+	}
+	return s.located.at
+}
+
 func (s *staging) staged(name []byte) *stagedPiece {
 	for i := range s.puts {
 		if string(s.puts[i].name) == string(name) {
@@ -79,7 +90,7 @@ func (s *staging) put(name, value []byte, expires int64) {
 	if p == nil {
 		p = extend(&s.puts)
 	}
-	*p = stagedPiece{name, value, expires}
+	p.name, p.value, p.expires, p.at = name, value, expires, s.locate(name)
 }
 
 // remove deletes a piece that this call will neither read nor put again.
@@ -125,10 +136,9 @@ func (r *run) hasRoom() bool {
 		}
 	}
 	for _, p := range r.puts {
-		at := r.engine.locatePiece(p.name)
-		at.shard.Lock()
-		weigh(at, at.shard.table.Find(p.name, at.hash), p.name, p.value, p.expires)
-		at.shard.Unlock()
+		p.at.shard.Lock()
+		weigh(p.at, p.at.shard.table.Find(p.name, p.at.hash), p.name, p.value, p.expires)
+		p.at.shard.Unlock()
 	}
 	return growth == 0 || !full && growth <= most-used
 }
@@ -144,16 +154,16 @@ func (r *run) writeAll() {
 }
 
 func (r *run) writePieces() {
-	for _, p := range r.puts {
-		r.writePiece(p.name, p.value, p.expires)
+	for i := range r.puts {
+		p := &r.puts[i]
+		r.writePiece(p.at, p.name, p.value, p.expires)
 	}
 	for _, name := range r.removals {
-		r.writePiece(name, nil, 0)
+		r.writePiece(r.locate(name), name, nil, 0)
 	}
 }
 
-func (r *run) writePiece(name, value []byte, expires int64) {
-	at := r.engine.locatePiece(name)
+func (r *run) writePiece(at lookup, name, value []byte, expires int64) {
 	at.shard.Lock()
 	found := r.find(at, name)
 	r.write(at, &found, name, value, expires)

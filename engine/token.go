@@ -96,8 +96,8 @@ func (r *run) readToken(name []byte) (t token, due int64) {
 func (r *run) firstLeaseEnd(leases []byte) int64 {
 	first := Never
 	for in := (reader{rest: leases}); len(in.rest) > 0; {
-		l := r.readLease(in.bytes())
-		if l.id != in.int64() {
+		var l lease
+		if r.readLease(&l, in.bytes()); l.id != in.int64() {
 			return 0
 		}
 		first = min(first, l.expires)

@@ -22,26 +22,32 @@ func replyDecision(out []byte, call *engine.Call, _ bool) []byte {
 		engine.RoundUp(call.Wait, time.Millisecond), engine.RoundUp(call.Reset, time.Millisecond), int64(call.Which))
 }
 
+// triples has each number below 1000 as three digits, after a byte that says how many of them count.
+var triples = func() (table [1000][4]byte) {
+	for n := range table {
+		table[n] = [4]byte{byte(len(strconv.Itoa(n))), '0' + byte(n/100), '0' + byte(n/10%10), '0' + byte(n%10)}
+	}
+	return table
+}()
+
 // appendVerdict writes an array of limited and up to five numbers. That is most
 // of what the server writes, and redcon would make three calls for each number.
 func appendVerdict(out []byte, limited bool, numbers ...int64) []byte {
 	var text [128]byte // filled from the end, as digits come
-	at := uint(len(text))
-	put := func(b byte) {
-		at--
-		text[at%uint(len(text))] = b
-	}
+	at := len(text)
 	for i := len(numbers) - 1; i >= 0; i-- {
-		put('\n')
-		put('\r')
+		at -= 2
+		*(*[2]byte)(text[at:]) = [2]byte{'\r', '\n'}
 		n := uint64(max(numbers[i], -numbers[i]))
-		for ; n >= 10; n /= 10 {
-			put('0' + byte(n%10))
+		for ; n >= 1000; n, at = n/1000, at-3 {
+			*(*[4]byte)(text[at-4:]) = triples[n%1000]
 		}
-		if put('0' + byte(n)); numbers[i] < 0 {
-			put('-')
+		*(*[4]byte)(text[at-4:]) = triples[n]
+		if at -= int(triples[n][0]) + 1; numbers[i] < 0 {
+			text[at] = '-'
+			at--
 		}
-		put(':')
+		text[at] = ':'
 	}
 	verdict := byte('0')
 	if limited {

@@ -1,14 +1,33 @@
 package table
 
-import "unsafe"
+import (
+	"sync/atomic"
+	"unsafe"
+)
 
 // With a million keys, a lookup is two cache misses in a row: the slot, then
 // the record. A batch overlaps them by prefetching the SlotAddress of all its
 // keys, then the RecordAddress of all, and only then calling Find.
 
-// SlotAddress returns where the search for hash begins.
-func (t *Table) SlotAddress(hash uint64) uintptr {
-	return uintptr(unsafe.Pointer(unsafe.SliceData(t.slots))) + 4*uintptr(t.home(hash))
+// Hint is where a table's index was when it was last seen. Unlike the table it
+// may be read without a lock: a prefetch of the wrong place does no harm.
+type Hint struct {
+	address atomic.Uintptr
+	slots   atomic.Uint64
+}
+
+// SlotAddress returns where the search for hash probably begins.
+func (h *Hint) SlotAddress(hash uint64) uintptr {
+	return h.address.Load() + 4*uintptr(homeAmong(h.slots.Load(), hash))
+}
+
+// Update brings the hint up to date with t.
+func (h *Hint) Update(t *Table) {
+	address := uintptr(unsafe.Pointer(unsafe.SliceData(t.slots)))
+	if address != h.address.Load() || uint64(len(t.slots)) != h.slots.Load() {
+		h.address.Store(address)
+		h.slots.Store(uint64(len(t.slots)))
+	}
 }
 
 // RecordAddress returns where the record that hash most likely names is, or else where a new one would go.

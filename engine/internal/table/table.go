@@ -98,7 +98,9 @@ func (t *Table) Len() int { return t.records }
 // Full reports whether the table has reached MaxBytes.
 func (t *Table) Full() bool { return t.liveBytes >= MaxBytes }
 
-func (t *Table) home(hash uint64) int { return int(uint64(uint32(hash)) * uint64(len(t.slots)) >> 32) }
+func homeAmong(slots, hash uint64) int { return int(uint64(uint32(hash)) * slots >> 32) }
+
+func (t *Table) home(hash uint64) int { return homeAmong(uint64(len(t.slots)), hash) }
 
 func (t *Table) tag(hash uint64) uint32 { return uint32(hash>>24) &^ t.offsetMask }
 
