@@ -76,6 +76,10 @@ type Call struct {
 	Result
 }
 
+// Holds reports whether the call has run and its reply has to wait. On its
+// first try it then stops its batch: the calls behind it are not run.
+func (c *Call) Holds() bool { return c.Patience == Wait && (c.Retry || !c.Limited && c.Wait > 0) }
+
 // Result is the answer to a call. Unless Err is set, the operation determines which fields are.
 type Result struct {
 	Err *Error

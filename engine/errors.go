@@ -29,6 +29,7 @@ func Invalidf(format string, args ...any) *Error {
 
 var (
 	errNoMemory    = &Error{NoMemory, "the memory cap is reached and this call needs more: raise --max-memory, or wait for keys to expire"}
+	errHeldUp      = &Error{TryAgain, "an earlier call of this connection is waiting"}
 	errDebt        = Invalidf("this would leave a debt that takes more than 100 years to repay")
 	errUsage       = Invalidf("this would leave more than 10^18 units used")
 	errManyLimits  = Invalidf("a key holds at most %d limits at once", MaxLimits)

@@ -21,6 +21,17 @@ func (s *staging) leaseName(key []byte, variant byte, name []byte) []byte {
 	return s.subName(leasePiece, s.lessee(key), variant, name)
 }
 
+// locateLease names and locates the lease of a clause on a plain limit, and spares hashing its key again.
+func (r *run) locateLease(clause *Clause) *stagedPiece {
+	name := r.leaseName(clause.Key, 0, clause.Lease)
+	if len(clause.Key) > MaxName {
+		r.locate(name)
+	} else {
+		r.located.name, r.located.at = name, lookup{r.engine.leaseShard(clause.hash), r.engine.group.Hash(name)}
+	}
+	return &r.located
+}
+
 // lessee returns what stands for a key in the names of its leases. A token lists
 // up to 32 such names in one record, so a long key ends in its digest instead.
 func (s *staging) lessee(key []byte) []byte {

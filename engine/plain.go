@@ -30,7 +30,7 @@ func (r *run) takePlain(c *Call) bool {
 		}
 	}
 	if limit.algorithm == Concurrency {
-		r.readLease(&p.lease, r.leaseName(clause.Key, 0, clause.Lease))
+		r.readLease(&p.lease, r.locateLease(clause).name)
 	}
 	if c.Token != nil {
 		if _, due := r.readToken(r.tokenName(c)); due != 0 {

@@ -29,7 +29,7 @@ func (r *run) prefetch(calls []Call) (covered int) {
 			clause := &c.Clauses[i]
 			lookups = append(lookups, lookup{r.engine.keyShard(clause.hash), clause.hash})
 			if clause.Lease != nil {
-				lookups = append(lookups, r.engine.locatePiece(r.leaseName(clause.Key, 0, clause.Lease)))
+				lookups = append(lookups, r.locateLease(clause).at)
 			}
 			if manyRules {
 				probes = rules.appendProbes(probes, clause.Key)
@@ -58,7 +58,7 @@ func prefetchAll(lookups []lookup, probes []ruleProbe) {
 	addresses = addresses[:0]
 	for _, l := range lookups {
 		if l.shard.TryLock() {
-			addresses = append(addresses, l.shard.table.RecordAddress(l.hash))
+			addresses = l.shard.table.AppendRecordAddress(addresses, l.hash)
 			l.shard.hint.Update(&l.shard.table)
 			l.shard.Unlock()
 		}
@@ -66,5 +66,5 @@ func prefetchAll(lookups []lookup, probes []ruleProbe) {
 	for _, p := range probes {
 		addresses = append(addresses, p.ruleAddress())
 	}
-	table.Prefetch(addresses, 64)
+	table.Prefetch(addresses, table.Reach)
 }

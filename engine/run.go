@@ -99,6 +99,10 @@ func (r *run) runInGate(b *Batch, now int64, journal *Journal, alone bool) bool 
 		}
 		n := min(max(1, int(calls[0].Group)), len(calls))
 		r.runLocked(calls[:n])
+		if calls[0].Waited == 0 && calls[0].Holds() {
+			(&Batch{Calls: calls[n:]}).Fail(errHeldUp)
+			break
+		}
 		calls, fetched = calls[n:], fetched-n
 	}
 	return true

@@ -31,9 +31,8 @@ type work struct {
 	shapes         shapes
 	// scratch is for the arguments that a digest is made of.
 	scratch []byte
-	// urgent asks for the batch to be run before another command is read.
-	urgent bool
-	heavy  bool
+	// heavy says that the batch has a heavy call, and so ends here; waits that it has one with WAIT.
+	heavy, waits bool
 	// replies is the memory for a reply that is large.
 	replies loan
 }
@@ -72,30 +71,30 @@ func (c *conn) flush() {
 	if len(c.pending) == 0 {
 		c.send(c.local)
 	} else {
-		c.run()
+		c.run(&c.batch)
 		c.sendReplies()
 	}
 	c.batch.Reset()
 	c.limits.reset()
 	c.shapes.reset()
-	c.pending, c.local, c.urgent, c.heavy = c.pending[:0], c.local[:0], false, false
+	c.pending, c.local, c.waits, c.heavy = c.pending[:0], c.local[:0], false, false
 	c.replies.repay()
 	c.tx.settle()
 }
 
-func (c *conn) run() {
+func (c *conn) run(b *engine.Batch) {
 	s := c.server
 	if c.heavy {
 		select {
 		case s.heavy <- struct{}{}:
 			defer func() { <-s.heavy }()
 		case <-time.After(heavyTimeout):
-			c.batch.Fail(errBusy)
+			b.Fail(errBusy)
 			return
 		}
 	}
 	start := time.Since(s.started) // cheaper than time.Now, which reads two clocks
-	s.options.Runner.Run(&c.batch)
+	s.options.Runner.Run(b)
 	if observe := s.options.ObserveLatency; observe != nil {
 		observe(time.Since(s.started) - start)
 	}
@@ -114,10 +113,12 @@ func (c *conn) sendReplies() {
 		if p.offset > sent {
 			out, sent = append(out, c.local[sent:p.offset]...), p.offset
 		}
-		if call.Patience == engine.Wait && (call.Retry || !call.Limited && call.Wait > 0) {
+		if call.Holds() {
 			c.send(out) // the earlier replies need not wait
 			out = out[:0]
-			c.hold(call)
+			if behind := c.batch.Calls[i+1:]; c.hold(call) && len(behind) > 0 {
+				c.run(&engine.Batch{Calls: behind})
+			}
 		}
 		out = c.appendReply(out, p, call)
 	}

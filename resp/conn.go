@@ -149,11 +149,11 @@ func (c *conn) received(n int) {
 		}
 		commands++
 		c.dispatch(c.args, c.frames.last, c.frames.start < len(c.frames.buffer))
-		if c.urgent && c.direct && c.batch.Calls[len(c.pending)-1].Patience == engine.Wait {
+		if c.waits && c.direct {
 			c.server.commands.Add(commands)
 			return // readDirectly goes on from here
 		}
-		if c.urgent || len(c.pending) >= maxBatchCalls || len(c.local) >= freeShare {
+		if c.heavy || len(c.pending) >= maxBatchCalls || len(c.local) >= freeShare {
 			c.flush()
 		}
 	}

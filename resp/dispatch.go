@@ -159,8 +159,6 @@ func (c *conn) execute(cmd *command, args [][]byte) *engine.Error {
 		}
 	}
 	c.pending = append(c.pending, pendingReply{command: cmd, offset: len(c.local), resp3: c.resp3, user: c.user})
-	if heavy || call.Patience == engine.Wait {
-		c.urgent, c.heavy = true, c.heavy || heavy
-	}
+	c.heavy, c.waits = c.heavy || heavy, c.waits || call.Patience == engine.Wait
 	return nil
 }

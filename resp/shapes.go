@@ -53,7 +53,7 @@ func (c *conn) executeFrame(cmd *command, args [][]byte, frame []byte, more bool
 	switch {
 	case len(c.pending) <= calls || cmd.flags&neverQueued != 0:
 		s.reset() // the command may have changed the user, the protocol or the scripts
-	case more && s.count < len(s.known) && !c.urgent && !s.unrepeatable && frame[0] == '*' && len(frame) <= maxShapeFrame:
+	case more && s.count < len(s.known) && !c.heavy && !s.unrepeatable && frame[0] == '*' && len(frame) <= maxShapeFrame:
 		if call := &c.batch.Calls[calls]; len(call.Clauses) > 0 && len(call.Clauses) <= engine.MaxClauses {
 			s.known[s.count].learn(call, calls, args, frame)
 			s.count++

@@ -17,8 +17,8 @@ var (
 )
 
 // hold keeps back the reply to a WAIT call until it is final, or until the
-// client leaves or the server stops.
-func (c *conn) hold(call *engine.Call) {
+// client leaves or the server stops, which it reports as false.
+func (c *conn) hold(call *engine.Call) (whole bool) {
 	s := c.server
 	s.waiters.Add(1)
 	defer s.waiters.Add(-1)
@@ -46,6 +46,7 @@ func (c *conn) hold(call *engine.Call) {
 			call.Err = errBookedWaiter
 		}
 	}
+	return call.Err != errWaiter && call.Err != errBookedWaiter && !c.done
 }
 
 // watch reads ahead, which is the only portable way to learn that the client has left.
@@ -213,7 +214,7 @@ func (r *waitingRoom) try(waiters []*waiter) {
 	defer r.batch.Reset()
 	now := time.Now()
 	for _, w := range waiters {
-		w.call.Waited = min(int64(now.Sub(w.since)), w.call.Within)
+		w.call.Waited = max(1, min(int64(now.Sub(w.since)), w.call.Within)) // not a first try
 		*r.batch.Add(w.call.Op) = *w.call
 	}
 	r.runner.Run(&r.batch)

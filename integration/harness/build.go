@@ -37,6 +37,9 @@ func Build(tags ...string) (string, error) {
 	if Race {
 		flags = append(flags, "-race")
 	}
+	if Race || len(tags) > 0 {
+		flags = append(flags, "-pgo=off") // it would compile every dependency once more
+	}
 	key := strings.Join(flags, " ")
 	builds.Lock()
 	if builds.byFlags[key] == nil {

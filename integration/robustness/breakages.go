@@ -90,7 +90,7 @@ func (b breakage) build(directory string) (binary string, err error) {
 	if err := errors.Join(os.WriteFile(file, []byte(source), 0o600), os.WriteFile(overlay, mapping, 0o600)); err != nil {
 		return "", err
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-tags=faults", "-overlay", overlay, "-o", binary, "./cmd/throttled")
+	build := exec.Command("go", "build", "-buildvcs=false", "-tags=faults", "-pgo=off", "-overlay", overlay, "-o", binary, "./cmd/throttled")
 	build.Dir = harness.Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, output)

@@ -7,7 +7,7 @@ import (
 
 // With a million keys, a lookup is two cache misses in a row: the slot, then
 // the record. A batch overlaps them by prefetching the SlotAddress of all its
-// keys, then the RecordAddress of all, and only then calling Find.
+// keys, then their records, and only then calling Find.
 
 // Hint is where a table's index was when it was last seen. Unlike the table it
 // may be read without a lock: a prefetch of the wrong place does no harm.
@@ -30,8 +30,12 @@ func (h *Hint) Update(t *Table) {
 	}
 }
 
-// RecordAddress returns where the record that hash most likely names is, or else where a new one would go.
-func (t *Table) RecordAddress(hash uint64) uintptr {
+// Reach is the distance between the two cache lines to prefetch at a record's address.
+const Reach = 64
+
+// AppendRecordAddress appends where the record that hash most likely names is,
+// or else where a new one would go; and its further half, if records here are long.
+func (t *Table) AppendRecordAddress(addresses []uintptr, hash uint64) []uintptr {
 	offset := len(t.arena)
 	if len(t.slots) != 0 {
 		tag := t.tag(hash)
@@ -42,5 +46,9 @@ func (t *Table) RecordAddress(hash uint64) uintptr {
 			}
 		}
 	}
-	return uintptr(unsafe.Pointer(unsafe.SliceData(t.arena))) + uintptr(offset)
+	address := uintptr(unsafe.Pointer(unsafe.SliceData(t.arena))) + uintptr(offset)
+	if t.liveBytes > t.records*(Reach+Reach/2) {
+		addresses = append(addresses, address+2*Reach)
+	}
+	return append(addresses, address)
 }

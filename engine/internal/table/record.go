@@ -58,4 +58,4 @@ func (r Record) Growth(name, value []byte) int64 {
 
 // slackFor is the room given to a value that has outgrown its place: what
 // grew once, such as a sliding log, tends to grow again.
-func slackFor(value []byte) int { return min(len(value)/2, maxSlack/2) }
+func slackFor(value []byte) int { return min(len(value), maxSlack/2) }

@@ -29,7 +29,7 @@ func newTwins(t *testing.T) *twins {
 
 func (w *twins) find(name string) Cursor {
 	hash := w.group.Hash([]byte(name))
-	Prefetch([]uintptr{new(Hint).SlotAddress(hash), w.RecordAddress(hash)}, 64)
+	Prefetch([]uintptr{new(Hint).SlotAddress(hash), w.AppendRecordAddress(nil, hash)[0]}, Reach)
 	c := w.Find([]byte(name), hash)
 	if want, ok := w.want[name]; ok != (c.Record != nil) || ok && want != (entry{string(c.Value()), c.Expires()}) {
 		w.t.Fatalf("%q is %q, not %+v", name, c.Record, want)

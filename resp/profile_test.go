@@ -1,0 +1,102 @@
+package resp
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/redcon"
+
+	"throttled/engine"
+)
+
+// journaled runs batches as a leader does, and passes the changes to a replica.
+type journaled struct {
+	journal *engine.Journal
+	replica *engine.Engine
+	batches int
+}
+
+func (j *journaled) Run(b *engine.Batch) {
+	j.journal.Run(b, time.Now().UnixNano())
+	if j.batches++; j.batches%50 == 0 {
+		number, changes := j.journal.Cut(nil)
+		j.journal.Commit(number)
+		_ = j.replica.Apply(changes)
+	}
+}
+
+type ticking struct{ *engine.Engine }
+
+func (e ticking) Run(b *engine.Batch) { e.Engine.Run(b, time.Now().UnixNano()) }
+
+type discarding struct{ net.Conn }
+
+func (discarding) Write(p []byte) (int, error) { return len(p), nil }
+
+// BenchmarkPipelines is the server without its sockets. Its CPU profile is
+// cmd/throttled/default.pgo, which guides the compiler: see docs/performance.md.
+func BenchmarkPipelines(b *testing.B) {
+	const throttle = "CL.THROTTLE # 999 1000 86400"
+	for _, load := range []struct {
+		name, command string
+		depth         int
+	}{
+		{"throttle", throttle, 64}, {"single", throttle, 1}, {"replicated", throttle, 64}, {"multi", throttle, 64},
+		{"token", "CL.TAKE # token-bucket 1000 1d", 64}, {"fixed", "CL.TAKE # fixed-window 1000 1d", 64},
+		{"log", "CL.TAKE # sliding-log 1000 1d", 64}, {"counter", "CL.TAKE # sliding-counter 1000 1d", 64},
+		{"lease", "CL.TAKE # concurrency 10 1h LEASE worker", 64}, {"id", "CL.TAKE # token-bucket 1000 1d ID #", 64},
+		{"and", "CL.TAKE # token-bucket 1000 1d AND # fixed-window 1000 1d", 64}, {"rule", "CL.TAKE #", 64},
+	} {
+		b.Run(load.name, func(b *testing.B) {
+			e, replica := engine.New(engine.Options{}), engine.New(engine.Options{})
+			defer e.Close()
+			defer replica.Close()
+			var runner Runner = ticking{e}
+			pipeline := strings.Repeat(load.command+"\n", load.depth)
+			switch load.name {
+			case "replicated":
+				runner = &journaled{journal: e.Lead(), replica: replica}
+			case "multi":
+				pipeline = "MULTI\n" + pipeline + "EXEC\n"
+			case "rule":
+				var rules engine.Batch
+				rules.Add(engine.OpRuleSet).Text = []byte("user:* token-bucket 1000 1d")
+				runner.Run(&rules)
+			}
+			feed(b, runner, pipeline)
+		})
+	}
+}
+
+// feed sends a pipeline over and over, with random keys for each #.
+func feed(b *testing.B, runner Runner, pipeline string) {
+	const digits = len("100000")
+	var frames []byte
+	var keys []int
+	for line := range strings.Lines(pipeline) {
+		words := strings.Fields(line)
+		frames = redcon.AppendArray(frames, len(words))
+		for _, word := range words {
+			if frames = redcon.AppendBulkString(frames, strings.Replace(word, "#", fmt.Sprintf("user:%012d", 0), 1)); word == "#" {
+				keys = append(keys, len(frames)-digits-len("\r\n"))
+			}
+		}
+	}
+	s := &Server{options: Options{Runner: runner}, errors: map[engine.Code]int64{}}
+	c := &conn{server: s, stream: discarding{}, session: session{user: defaultUser}}
+	for b.Loop() {
+		for _, at := range keys {
+			strconv.AppendInt(frames[:at], 100_000+rand.Int64N(200_000), 10)
+		}
+		c.frames.buffer, c.frames.start = frames[:0], 0
+		c.received(len(frames))
+	}
+	if len(s.errors) > 0 {
+		b.Fatal("calls failed:", s.errors)
+	}
+}
