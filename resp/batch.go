@@ -116,7 +116,8 @@ func (c *conn) sendReplies() {
 		if call.Holds() {
 			c.send(out) // the earlier replies need not wait
 			out = out[:0]
-			if behind := c.batch.Calls[i+1:]; c.hold(call) && len(behind) > 0 {
+			c.hold(call)
+			if behind := c.batch.Calls[i+1:]; len(behind) > 0 && !c.done {
 				c.run(&engine.Batch{Calls: behind})
 			}
 		}

@@ -17,8 +17,8 @@ var (
 )
 
 // hold keeps back the reply to a WAIT call until it is final, or until the
-// client leaves or the server stops, which it reports as false.
-func (c *conn) hold(call *engine.Call) (whole bool) {
+// client leaves or the server stops.
+func (c *conn) hold(call *engine.Call) {
 	s := c.server
 	s.waiters.Add(1)
 	defer s.waiters.Add(-1)
@@ -46,7 +46,6 @@ func (c *conn) hold(call *engine.Call) (whole bool) {
 			call.Err = errBookedWaiter
 		}
 	}
-	return call.Err != errWaiter && call.Err != errBookedWaiter && !c.done
 }
 
 // watch reads ahead, which is the only portable way to learn that the client has left.
