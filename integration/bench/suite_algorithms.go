@@ -39,7 +39,7 @@ func algorithmsSuite(b *bench) {
 	bucket := algorithms[0]
 	const and = " AND user:0000" + load.OtherKey + " fixed-window 1000000000 1d"
 	add("AND of two limits", bucket.spread, bucket.hot, and, 0, 0)
-	add("token-bucket, ID", bucket.spread, bucket.hot, " ID request:"+load.Serial, 0, 0)
+	add("token-bucket, ID", bucket.spread, bucket.hot, " ID request:"+load.Serial, 2, 4)
 	b.compare("Algorithms, in memory and piped", "INCREX", rows...)
 
 	b.compare("A large state, in memory and piped", "the same with 100",
