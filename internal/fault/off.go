@@ -1,7 +1,7 @@
 //go:build !faults
 
 // Package fault marks where tests can make the server fail. Only a build with
-// the tag "faults" has anything behind these calls.
+// the tag "faults" does more in these calls than their plain job.
 package fault
 
 import (
