@@ -324,6 +324,12 @@ func TestBatchRunsInOrder(t *testing.T) {
 			b := batchOf(lines...)
 			together.run(b)
 			for i, line := range lines {
+				if i > 0 && (b.Calls[i-1].Holds() || b.Calls[i-1].Err != nil && b.Calls[i-1].Err.Code == engine.TryAgain) {
+					if err := b.Calls[i].Err; err == nil || err.Code != engine.TryAgain {
+						t.Fatalf("%s ran behind a call that waits", line)
+					}
+					continue
+				}
 				singly.expect(render(&b.Calls[i]), "%s", line)
 			}
 		}
