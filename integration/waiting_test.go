@@ -172,3 +172,27 @@ func TestWaiterThatLeavesALongPipelineBehind(t *testing.T) {
 	waiter.Close()
 	waitForInfo(t, c, "blocked_clients", 0)
 }
+
+// A connection reads in another way after its first WAIT, so this is its second.
+func TestWaitLosesNoLaterCommand(t *testing.T) {
+	t.Parallel()
+	s := harness.InMemory(t)
+	holder, waiter := s.Client(t), s.Client(t)
+	waiter.Expect("CL.TAKE k concurrency 1 1h LEASE first WAIT 1h", "0 ...")
+
+	send(t, waiter, "CL.TAKE k concurrency 1 1h LEASE second WAIT 1h\r\n")
+	waitForInfo(t, holder, "blocked_clients", 1)
+	send(t, waiter, "ECHO meanwhile\r\n")
+	holder.Expect("CL.TAKE pause leaky-bucket 1 50ms", "0 ...") // time for the server to read that ahead
+	holder.Expect("CL.TAKE pause leaky-bucket 1 50ms WAIT 1h", "0 ...")
+	holder.Expect("CL.RELEASE k first", "1")
+	waiter.Next("0 ...")
+	waiter.Next("meanwhile")
+
+	send(t, waiter, "CL.TAKE k concurrency 1 1h LEASE third WAIT 1h\r\nCL.RELEASE k third\r\nQUIT\r\n")
+	waitForInfo(t, holder, "blocked_clients", 1)
+	holder.Expect("CL.RELEASE k second", "1")
+	for _, want := range []string{"0 ...", "1", "OK"} {
+		waiter.Next(want)
+	}
+}
