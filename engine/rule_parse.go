@@ -37,9 +37,9 @@ func linesOf(rules []*Rule) []string {
 
 const byteOrderMark = "\ufeff"
 
-// linesPerStint is how many lines are read between rests. On a busy core only
+// rulesPerStint is how many rules are read between rests. On a busy core only
 // a sleep lets the clients that are waiting be noticed.
-const linesPerStint = 2048
+const rulesPerStint = 2048
 
 // parseRules leaves out the temporary rules that have ended by now.
 func parseRules(text []byte, now int64) (parsed parsedRules) {
@@ -47,9 +47,7 @@ func parseRules(text []byte, now int64) (parsed parsedRules) {
 	number := 0
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	for line := range bytes.Lines(text) {
-		if number++; number%linesPerStint == 0 {
-			time.Sleep(time.Millisecond)
-		}
+		number++
 		rule, err := parser.parseLine(bytes.TrimPrefix(line, []byte(byteOrderMark)))
 		if rule != nil && parsed.rules.layers[rule.Layer].set(rule.Pattern, rule) != nil {
 			err = Invalidf("the %s rule for %s is given twice", rule.Layer, syntax.Show([]byte(rule.Pattern)))
@@ -61,7 +59,9 @@ func parseRules(text []byte, now int64) (parsed parsedRules) {
 			return parsedRules{err: Invalidf("line %d: %s", number, err.Text)}
 		}
 		if rule != nil && rule.until > now {
-			parsed.text = append(append(parsed.text, rule.line...), '\n')
+			if parsed.text = append(append(parsed.text, rule.line...), '\n'); parsed.rules.len()%rulesPerStint == 0 {
+				time.Sleep(time.Millisecond)
+			}
 		}
 	}
 	parsed.rules.dropEnded(now)

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var zeros [256 << 10]byte
+const fillSize = 256 << 10
 
-// fillHole writes zeros over some of the first hole at or after an offset,
+// fillHole writes over some of the first hole at or after an offset,
 // which changes nothing that can be read, and returns where to go on from.
 //
 // bolt grows its file by making a hole. A sync that has to allocate blocks
@@ -27,6 +27,9 @@ func fillHole(file *os.File, from int64) (next int64) {
 	if err != nil {
 		return from
 	}
-	written, _ := file.WriteAt(zeros[:min(end-start, int64(len(zeros)))], start) // bolt meets the same error, if it matters
+	// Writing back what is read, not zeros, does no harm even on a file system that is wrong about its holes.
+	blocks := make([]byte, min(end-start, fillSize))
+	read, _ := file.ReadAt(blocks, start)
+	written, _ := file.WriteAt(blocks[:read], start) // bolt meets the same error, if it matters
 	return start + int64(written)
 }

@@ -116,8 +116,7 @@ func (c *conn) sendReplies() {
 		if call.Holds() {
 			c.send(out) // the earlier replies need not wait
 			out = out[:0]
-			c.hold(call)
-			if behind := c.batch.Calls[i+1:]; len(behind) > 0 && !c.done {
+			if behind := c.batch.Calls[i+1:]; !c.hold(call) && len(behind) > 0 {
 				c.run(&engine.Batch{Calls: behind})
 			}
 		}

@@ -145,7 +145,11 @@ func (c *conn) received(n int) {
 			c.done = true
 		}
 		if len(c.args) == 0 {
-			break
+			if !c.waits {
+				break
+			}
+			c.flush() // more may be read while a call waits
+			continue
 		}
 		commands++
 		c.dispatch(c.args, c.frames.last, c.frames.start < len(c.frames.buffer))

@@ -17,8 +17,8 @@ var (
 )
 
 // hold keeps back the reply to a WAIT call until it is final, or until the
-// client leaves or the server stops.
-func (c *conn) hold(call *engine.Call) {
+// client leaves or the server stops. It reports whether the client has left.
+func (c *conn) hold(call *engine.Call) (left bool) {
 	s := c.server
 	s.waiters.Add(1)
 	defer s.waiters.Add(-1)
@@ -29,7 +29,7 @@ func (c *conn) hold(call *engine.Call) {
 		case <-until:
 			return true
 		case <-gone:
-			c.done = true
+			c.done, left = true, true
 		case <-s.closing:
 		}
 		return false
@@ -46,6 +46,7 @@ func (c *conn) hold(call *engine.Call) {
 			call.Err = errBookedWaiter
 		}
 	}
+	return left
 }
 
 // watch reads ahead, which is the only portable way to learn that the client has left.
