@@ -34,8 +34,13 @@ var (
 func (n *Node) Run(b *engine.Batch) {
 	result := n.untilLeader(func() outcome {
 		if e := n.epoch.Load(); e != nil {
-			return e.begin(b).wait()
+			t := e.begin(b)
+			if t.pending() || t.outcome != answered {
+				b.Stall()
+			}
+			return t.wait()
 		}
+		b.Stall()
 		if leader, ok := n.otherLeader(); ok {
 			return n.forwarder.forward(n, leader, b)
 		}

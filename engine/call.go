@@ -105,6 +105,9 @@ type Decision struct {
 // empty, and a batch that is reused stops allocating.
 type Batch struct {
 	Calls []Call
+	// Stalled says that whoever ran the batch had to wait for a disk or a peer. OnStall, if set, is called before that.
+	Stalled bool
+	OnStall func()
 
 	clauses []Clause
 	limits  []Limit
@@ -115,6 +118,15 @@ func (b *Batch) Reset() {
 	clear(b.Calls)
 	clear(b.clauses)
 	b.Calls, b.clauses, b.limits = b.Calls[:0], b.clauses[:0], b.limits[:0]
+	b.Stalled = false
+}
+
+// Stall is how a runner says that it is about to wait.
+func (b *Batch) Stall() {
+	if !b.Stalled && b.OnStall != nil {
+		b.OnStall()
+	}
+	b.Stalled = true
 }
 
 // Add appends a call. The pointer is good until the next Add.

@@ -33,6 +33,8 @@ type work struct {
 	scratch []byte
 	// heavy says that the batch has a heavy call, and so ends here; waits that it has one with WAIT.
 	heavy, waits bool
+	// shared says that the batch is a lane's, which takes only quick commands.
+	shared bool
 	// replies is the memory for a reply that is large.
 	replies loan
 }
@@ -74,12 +76,25 @@ func (c *conn) flush() {
 		c.run(&c.batch)
 		c.sendReplies()
 	}
-	c.batch.Reset()
-	c.limits.reset()
-	c.shapes.reset()
-	c.pending, c.local, c.waits, c.heavy = c.pending[:0], c.local[:0], false, false
+	c.reset()
 	c.replies.repay()
 	c.tx.settle()
+}
+
+func (w *work) reset() {
+	w.batch.Reset()
+	w.local = w.local[:0]
+	w.truncate(0)
+}
+
+// truncate drops the calls from an index on, and all that was learnt from parsing.
+func (w *work) truncate(calls int) {
+	for len(w.batch.Calls) > calls {
+		w.batch.Drop()
+	}
+	w.limits.reset()
+	w.shapes.reset()
+	w.pending, w.waits, w.heavy = w.pending[:calls], false, false
 }
 
 func (c *conn) run(b *engine.Batch) {
@@ -93,6 +108,12 @@ func (c *conn) run(b *engine.Batch) {
 			return
 		}
 	}
+	if s.run(b); b.Stalled {
+		c.streak = 0
+	}
+}
+
+func (s *Server) run(b *engine.Batch) {
 	start := time.Since(s.started) // cheaper than time.Now, which reads two clocks
 	s.options.Runner.Run(b)
 	if observe := s.options.ObserveLatency; observe != nil {
@@ -172,7 +193,7 @@ func (c *conn) send(replies []byte) {
 }
 
 // fail answers the present command with an error.
-func (c *conn) fail(err *engine.Error) { c.local = c.server.appendError(c.local, err) }
+func (c *conn) fail(err *engine.Error) { c.local, c.streak = c.server.appendError(c.local, err), 0 }
 
 func (s *Server) appendError(out []byte, err *engine.Error) []byte {
 	s.countError(err.Code)

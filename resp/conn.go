@@ -16,6 +16,10 @@ const (
 	handshakeTimeout = 10 * time.Second
 	// largeCommandTimeout is how long a client may hold shared memory for one command or transaction.
 	largeCommandTimeout = 60 * time.Second
+
+	// A client is lent to a lane after laneStreak reads in a row of at most laneDepth quick
+	// calls, none of which had to wait. That makes the cost of lending small beside theirs.
+	laneStreak, laneDepth = 64, 8
 )
 
 // conn is one client. Its goroutine reads, runs what arrived as one batch, and writes.
@@ -40,6 +44,8 @@ type conn struct {
 	backup io.ReadCloser
 	// direct says that readDirectly is at work.
 	direct bool
+	// streak counts towards laneStreak.
+	streak int
 
 	// sessionMutex is held to change the session, and by other connections to read it.
 	sessionMutex sync.Mutex
@@ -87,10 +93,18 @@ func (c *conn) serve() {
 // readDirectly is the quick way to read, until the client first uses WAIT: that needs to read while it waits.
 func (c *conn) readDirectly() {
 	c.direct = true
-	c.socket.direct.readWhile(c.room, func(n int) bool {
-		c.received(n)
-		return !c.done && c.work == nil
-	})
+	for !c.done && c.work == nil {
+		c.socket.direct.readWhile(c.room, func(n int) bool {
+			c.received(n)
+			return !c.done && c.work == nil && c.streak < laneStreak
+		})
+		if c.done || c.work != nil || c.streak < laneStreak {
+			break
+		}
+		c.server.lanes.lend(c)
+		c.streak = 0
+		c.received(0)
+	}
 	if c.direct = false; c.work != nil {
 		c.flush()
 		c.received(0)
@@ -152,7 +166,7 @@ func (c *conn) received(n int) {
 			continue
 		}
 		commands++
-		c.dispatch(c.args, c.frames.last, c.frames.start < len(c.frames.buffer))
+		c.dispatch(c.args, c.frames.last, !c.frames.drained())
 		if c.waits && c.direct {
 			c.server.commands.Add(commands)
 			return // readDirectly goes on from here
@@ -164,6 +178,9 @@ func (c *conn) received(n int) {
 	c.flush()
 	c.server.commands.Add(commands)
 	c.releaseWork()
+	if c.streak++; commands == 0 || commands > laneDepth || c.tx.open || !c.frames.drained() || cap(c.frames.buffer) > freeShare {
+		c.streak = 0
+	}
 	if commands > 0 && !c.tx.open && c.timed {
 		c.timed = false // the large command is through, and the next gets its own time
 		_ = c.socket.SetReadDeadline(time.Time{})

@@ -1,7 +1,6 @@
 package resp
 
 import (
-	"net"
 	"syscall"
 	"unsafe"
 
@@ -20,16 +19,21 @@ type directIO struct {
 	wrote bool
 }
 
-func (d *directIO) open(tcp *net.TCPConn) {
-	d.raw, _ = tcp.SyscallConn() // fails only for a nil connection
+func (d *directIO) open(socket syscall.Conn) {
+	d.raw, _ = socket.SyscallConn() // fails only for a nil connection
 	d.write = func(fd uintptr) bool {
-		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, fd,
-			uintptr(unsafe.Pointer(unsafe.SliceData(d.data))), uintptr(len(d.data)), syscall.MSG_NOSIGNAL, 0, 0)
-		if errno == 0 {
-			d.done = int(n)
-		}
+		d.done = transfer(unix.SYS_SENDTO, fd, d.data)
 		return true
 	}
+}
+
+// transfer is sendto or recvfrom. It returns the bytes that it moved: none, if it failed.
+func transfer(call, fd uintptr, p []byte) int {
+	n, _, errno := syscall.RawSyscall6(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), syscall.MSG_NOSIGNAL, 0, 0)
+	if errno != 0 {
+		return 0
+	}
+	return int(n)
 }
 
 // tryWrite writes what the kernel will take at once. Whatever stops it is met again by the write of the rest.

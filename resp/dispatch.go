@@ -38,6 +38,8 @@ const (
 	// afterBatch marks a command that must see what the calls before it did.
 	afterBatch
 	movableKeys
+	// quick marks a command that a lane may serve: its work and its reply are small.
+	quick
 )
 
 // keyRange is the positions of a command's first and last key; -1 is the last argument.
@@ -142,7 +144,15 @@ func (c *conn) dispatch(args [][]byte, frame []byte, more bool) {
 	}
 }
 
+// errNotQuick never reaches a client: the lane gives the connection back.
+var errNotQuick = engine.Invalidf("the command is not for a lane")
+
 func (c *conn) execute(cmd *command, args [][]byte) *engine.Error {
+	if cmd.flags&quick == 0 {
+		if c.streak = 0; c.shared {
+			return errNotQuick
+		}
+	}
 	// A heavy call runs alone, so that those before it neither wait for it nor share its fate.
 	heavy := cmd.op.Has(engine.Heavy)
 	if (heavy || cmd.flags&afterBatch != 0) && !c.tx.open {

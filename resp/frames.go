@@ -188,5 +188,8 @@ func (f *frames) room(keep bool) []byte {
 	return f.buffer[len(f.buffer):size]
 }
 
+// drained reports whether all that has been read has been parsed.
+func (f *frames) drained() bool { return f.start == len(f.buffer) }
+
 // filled accounts for n bytes that were read into room.
 func (f *frames) filled(n int) { f.buffer = f.buffer[:len(f.buffer)+n] }

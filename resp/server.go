@@ -58,6 +58,7 @@ type Server struct {
 	heavy   chan struct{}
 	scripts scriptCache
 	room    waitingRoom
+	lanes   lanes
 
 	// closing is closed when Shutdown begins.
 	closing chan struct{}
@@ -86,7 +87,7 @@ func Serve(listener net.Listener, options Options) *Server {
 	_, _ = rand.Read(id) // never fails
 	s := &Server{
 		options: options, listener: listener, started: time.Now(), runID: hex.EncodeToString(id),
-		heavy: make(chan struct{}, maxHeavyBatches), closing: make(chan struct{}),
+		heavy: make(chan struct{}, maxHeavyBatches), lanes: newLanes(), closing: make(chan struct{}),
 		conns: map[int64]*conn{}, errors: map[engine.Code]int64{},
 	}
 	s.inputs.free.Store(inputBudget)
@@ -122,12 +123,19 @@ func (s *Server) admit(c *conn) bool {
 	}
 	s.lastID++
 	c.id, s.conns[s.lastID] = s.lastID, c
-	select {
-	case <-s.closing:
+	if s.isClosing() {
 		c.socket.stopReadingAt(time.Now())
-	default:
 	}
 	return true
+}
+
+func (s *Server) isClosing() bool {
+	select {
+	case <-s.closing:
+		return true
+	default:
+		return false
+	}
 }
 
 func (s *Server) dismiss(c *conn) {
@@ -152,7 +160,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 	}
 	defer context.AfterFunc(ctx, func() {
 		for _, c := range s.connections() {
-			_ = c.socket.TCPConn.Close()
+			c.socket.abort()
 		}
 	})()
 	s.running.Wait()

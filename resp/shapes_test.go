@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,13 +57,17 @@ func repliesTo(t *testing.T, socket *net.TCPConn, reads ...[]byte) string {
 	c := newConn(stoppedServer(t, e), socket)
 	c.stream = client
 	for _, wire := range reads {
-		for len(wire) > 0 && !c.done {
-			n := copy(c.room(), wire)
-			c.received(n)
-			wire = wire[n:]
-		}
+		feedAll(c, wire)
 	}
 	return client.replies.String()
+}
+
+func feedAll(c *conn, wire []byte) {
+	for len(wire) > 0 && !c.done {
+		n := copy(c.room(), wire)
+		c.received(n)
+		wire = wire[n:]
+	}
 }
 
 // shapeCommands have a ? wherever one of shapeWords goes. No reply to them
@@ -91,8 +96,8 @@ var shapeWords = []string{
 	strings.Repeat("x", engine.MaxName), strings.Repeat("x", engine.MaxName+1), strings.Repeat("x", 1000),
 }
 
-// checkPipeline reads choices as commands, each followed by the words that it needs.
-func checkPipeline(t *testing.T, socket *net.TCPConn, choices []byte, cut int) {
+// framesOf reads choices as commands, each followed by the words that it needs.
+func framesOf(choices []byte) (frames [][]byte) {
 	choose := func(from []string) string {
 		if len(choices) == 0 {
 			return from[0]
@@ -101,8 +106,6 @@ func checkPipeline(t *testing.T, socket *net.TCPConn, choices []byte, cut int) {
 		choices = choices[1:]
 		return chosen
 	}
-	var singly [][]byte
-	var whole []byte
 	for len(choices) > 0 {
 		words := strings.Split(choose(shapeCommands), " ")
 		for i, word := range words {
@@ -110,9 +113,14 @@ func checkPipeline(t *testing.T, socket *net.TCPConn, choices []byte, cut int) {
 				words[i] = choose(shapeWords)
 			}
 		}
-		frame := appendStrings(redcon.AppendArray(nil, len(words)), words...)
-		singly, whole = append(singly, frame), append(whole, frame...)
+		frames = append(frames, appendStrings(redcon.AppendArray(nil, len(words)), words...))
 	}
+	return frames
+}
+
+func checkPipeline(t *testing.T, socket *net.TCPConn, choices []byte, cut int) {
+	singly := framesOf(choices)
+	whole := slices.Concat(singly...)
 	cut %= len(whole) + 1
 	want := repliesTo(t, socket, singly...)
 	if got := repliesTo(t, socket, whole[:cut], whole[cut:]); got != want {

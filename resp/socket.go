@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -25,8 +26,10 @@ const (
 // replies that the kernel will not take go to a backlog, which a goroutine
 // drains. Only when that is full does a write wait.
 type socket struct {
-	*net.TCPConn
-	direct directIO
+	// handle is replaced, under the mutex, each time that a lane gives the socket back.
+	handle
+	direct        directIO
+	local, remote net.Addr
 
 	// draining says that the goroutine runs, and that it alone may write.
 	draining atomic.Bool
@@ -39,14 +42,28 @@ type socket struct {
 	failure  error
 	// lastRead is the read deadline that nothing may extend.
 	lastRead time.Time
+	aborted  bool
+}
+
+// handle is a socket that Go's poller watches.
+type handle interface {
+	io.ReadWriteCloser
+	syscall.Conn
+	CloseWrite() error
+	SetDeadline(time.Time) error
+	SetReadDeadline(time.Time) error
+	SetWriteDeadline(time.Time) error
 }
 
 func newSocket(tcp *net.TCPConn, outputs *budget) *socket {
-	s := &socket{TCPConn: tcp, loan: loan{from: outputs}}
+	s := &socket{handle: tcp, local: tcp.LocalAddr(), remote: tcp.RemoteAddr(), loan: loan{from: outputs}}
 	s.progress.L = &s.mutex
 	s.direct.open(tcp)
 	return s
 }
+
+func (s *socket) LocalAddr() net.Addr  { return s.local }
+func (s *socket) RemoteAddr() net.Addr { return s.remote }
 
 func (s *socket) Write(p []byte) (int, error) {
 	written := 0
@@ -84,7 +101,7 @@ func (s *socket) drain() {
 		chunk := s.backlog[0]
 		s.mutex.Unlock()
 		_ = s.SetWriteDeadline(time.Now().Add(writeTimeout))
-		_, err := s.TCPConn.Write(chunk)
+		_, err := s.handle.Write(chunk)
 		s.mutex.Lock()
 		s.backlog[0] = nil
 		s.backlog, s.queued, s.failure = s.backlog[1:], s.queued-len(chunk), err
@@ -92,7 +109,7 @@ func (s *socket) drain() {
 		s.progress.Broadcast()
 	}
 	if s.failure != nil {
-		go func() { _ = s.TCPConn.Close() }() // which ends a read, and waits for it
+		go s.abort() // which ends a read, and waits for it
 	}
 	_ = s.SetWriteDeadline(time.Time{})
 	s.backlog, s.queued = nil, 0
@@ -107,14 +124,23 @@ func (s *socket) SetReadDeadline(deadline time.Time) error {
 	if !s.lastRead.IsZero() && (deadline.IsZero() || deadline.After(s.lastRead)) {
 		deadline = s.lastRead
 	}
-	return s.TCPConn.SetReadDeadline(deadline)
+	return s.handle.SetReadDeadline(deadline)
 }
 
 func (s *socket) stopReadingAt(deadline time.Time) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.lastRead = deadline
-	_ = s.TCPConn.SetReadDeadline(deadline)
+	_ = s.handle.SetReadDeadline(deadline)
+}
+
+// abort cuts the client off, from any goroutine.
+func (s *socket) abort() {
+	s.mutex.Lock()
+	s.aborted = true
+	open := s.handle
+	s.mutex.Unlock()
+	_ = open.Close()
 }
 
 // Close delivers the backlog first. Closing over unread input would reset the
@@ -126,7 +152,7 @@ func (s *socket) Close() error {
 	}
 	s.mutex.Unlock()
 	_ = s.CloseWrite()
-	_ = s.TCPConn.SetReadDeadline(time.Now().Add(lingerTime))
-	_, _ = io.Copy(io.Discard, s.TCPConn)
-	return s.TCPConn.Close()
+	_ = s.handle.SetReadDeadline(time.Now().Add(lingerTime))
+	_, _ = io.Copy(io.Discard, s.handle)
+	return s.handle.Close()
 }

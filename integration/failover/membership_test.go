@@ -115,8 +115,8 @@ func TestMemberMovesToAnotherAddress(t *testing.T) {
 	moved.Kill()
 	moved.PeerAddr = harness.Addr(t)
 	start(t, c)
-	wantText(t, c.Nodes[0].Client(t).Call("CL.NODE", "LIST").String(), "id="+id+" address="+moved.PeerAddr)
 	makeLeader(t, moved)
+	wantText(t, moved.Client(t).Call("CL.NODE", "LIST").String(), "id="+id+" address="+moved.PeerAddr)
 	wantPopulated(t, moved)
 }
 

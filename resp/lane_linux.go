@@ -1,0 +1,146 @@
+package resp
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A lane serves many clients that send a call or two at a time, from one
+// goroutine. The calls that have arrived from all of them make one batch, so
+// they share its costs as a pipeline does, and no goroutine is woken for a call.
+//
+// A connection's own goroutine lends it to a lane, and sleeps until it is given
+// back. That happens at anything but whole, quick calls, and before any of those
+// bytes have been acted on. So a lane has no errors, backlog or time-outs, and never waits.
+type lane struct {
+	size atomic.Int32
+	// cramped says that Go has one processor, so the lane must add its own while it serves.
+	// A second one all the time would make pipelines on one core take turns by the kernel's long slices.
+	cramped bool
+	idle    time.Duration
+
+	mutex sync.Mutex
+	// seats is nil, and epoll is closed, unless a goroutine is in serve.
+	seats map[int32]*seat
+	epoll int
+}
+
+// seat is a connection that a lane has.
+type seat struct {
+	*conn
+	fd int
+	// calls is how many of the present round's are this client's.
+	calls int
+	// unsent is replies that the kernel would not take.
+	unsent   []byte
+	returned chan struct{}
+}
+
+// laneIdle is how long a lane waits for a call before it gives everyone back.
+const laneIdle = 100 * time.Millisecond
+
+type lanes []*lane
+
+// newLanes leaves a processor to all else, since a lane keeps its own even while it waits.
+func newLanes() (all lanes) {
+	processors := runtime.GOMAXPROCS(0)
+	for range max(1, processors-1) {
+		all = append(all, &lane{cramped: processors == 1, idle: laneIdle})
+	}
+	return all
+}
+
+// lend has a lane serve c for as long as it can. What it has read and not acted on is left in c.frames.
+func (all lanes) lend(c *conn) {
+	fd, ok := c.socket.detach()
+	if !ok {
+		return
+	}
+	s := &seat{conn: c, fd: fd, returned: make(chan struct{})}
+	if slices.MinFunc(all, func(a, b *lane) int { return cmp.Compare(a.size.Load(), b.size.Load()) }).admit(s) {
+		<-s.returned
+	}
+	c.socket.attach(fd)
+	c.send(s.unsent)
+}
+
+func (l *lane) admit(s *seat) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.seats == nil {
+		epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+		if err != nil {
+			return false
+		}
+		if l.epoll, l.seats = epoll, map[int32]*seat{}; l.cramped {
+			runtime.GOMAXPROCS(2)
+		}
+		go l.serve(s.server)
+	}
+	if unix.EpollCtl(l.epoll, unix.EPOLL_CTL_ADD, s.fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(s.fd)}) != nil {
+		return false
+	}
+	l.seats[int32(s.fd)] = s
+	l.size.Add(1)
+	return true
+}
+
+// serve runs rounds until the lane is idle, or a round has to wait. Then another goroutine goes on.
+func (l *lane) serve(server *Server) {
+	r := newRound(server, l)
+	events := make([]unix.EpollEvent, maxBatchCalls/laneDepth)
+	var ready []*seat
+	for {
+		n, err := unix.EpollWait(l.epoll, events, int(l.idle.Milliseconds()))
+		if err == unix.EINTR { //nolint:errorlint // a bare errno
+			continue
+		}
+		if n <= 0 || server.isClosing() {
+			l.disband()
+			return
+		}
+		l.mutex.Lock()
+		for _, event := range events[:n] {
+			ready = append(ready, l.seats[event.Fd])
+		}
+		l.mutex.Unlock()
+		if stalled := r.serve(ready); stalled {
+			return
+		}
+		clear(ready)
+		ready = ready[:0]
+	}
+}
+
+// remove takes a seat out of the lane, and leaves it to the caller to give back.
+func (l *lane) remove(s *seat) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, s.fd, nil) // fails only for one that is not in it
+	delete(l.seats, int32(s.fd))
+	l.size.Add(-1)
+}
+
+func (l *lane) giveBack(s *seat) {
+	l.remove(s)
+	close(s.returned)
+}
+
+func (l *lane) disband() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	_ = unix.Close(l.epoll)
+	for _, s := range l.seats {
+		close(s.returned)
+	}
+	l.seats = nil
+	if l.size.Store(0); l.cramped {
+		runtime.GOMAXPROCS(1)
+	}
+}

@@ -1,0 +1,219 @@
+package resp
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"throttled/engine"
+)
+
+const patience = 30 * time.Second
+
+// gated stalls a batch that has the key "slow", until it is let go.
+type gated struct {
+	stopped
+	stalled, letGo chan struct{}
+}
+
+func (g gated) Run(b *engine.Batch) {
+	for i := range b.Calls {
+		if string(b.Calls[i].Clauses[0].Key) == "slow" {
+			b.Stall()
+			g.stalled <- struct{}{}
+			<-g.letGo
+		}
+	}
+	g.stopped.Run(b)
+}
+
+// oneLane starts a server whose lane is idle after that long.
+func oneLane(t *testing.T, idle time.Duration) (*Server, gated) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := engine.New(engine.Options{})
+	t.Cleanup(e.Close)
+	runner := gated{stopped{e}, make(chan struct{}, 1), make(chan struct{})}
+	s := Serve(listener, Options{Runner: runner, Stats: e.Stats, MaxClients: 10, Logger: slog.New(slog.DiscardHandler)})
+	s.mutex.Lock() // which each connection takes before it looks
+	s.lanes = lanes{{idle: idle}}
+	s.mutex.Unlock()
+	t.Cleanup(func() {
+		if !s.isClosing() {
+			s.Shutdown(t.Context())
+		}
+	})
+	return s, runner
+}
+
+// counter is a client that checks each reply against its own count of grants.
+type counter struct {
+	*net.TCPConn
+	t        *testing.T
+	key      string
+	in       *bufio.Reader
+	answered int
+}
+
+const quota = 1_000_000_000
+
+// seated returns a client that the lane has taken.
+func seated(t *testing.T, s *Server, key string) *counter {
+	socket, err := net.Dial("tcp", s.listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = socket.Close() })
+	_ = socket.SetDeadline(time.Now().Add(patience))
+	c := &counter{TCPConn: socket.(*net.TCPConn), t: t, key: key, in: bufio.NewReader(socket)}
+	c.rejoin(s)
+	return c
+}
+
+func (c *counter) rejoin(s *Server) {
+	for !c.inLane(s) {
+		c.take()
+		c.granted()
+	}
+}
+
+func (c *counter) inLane(s *Server) bool { return c.seat(s) != nil }
+
+func (c *counter) seat(s *Server) *seat {
+	l := s.lanes[0]
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for _, seat := range l.seats {
+		if seat.socket.remote.String() == c.LocalAddr().String() {
+			return seat
+		}
+	}
+	return nil
+}
+
+func (c *counter) say(text string) {
+	c.t.Helper()
+	if _, err := io.WriteString(c, text); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func (c *counter) hear(want string) {
+	c.t.Helper()
+	got := make([]byte, len(want))
+	if _, err := io.ReadFull(c.in, got); err != nil || string(got) != want {
+		c.t.Fatalf("got %q (%v), want %q", got, err, want)
+	}
+}
+
+func (c *counter) call() string {
+	return fmt.Sprintf("CL.TAKE %s fixed-window %d 1h\r\n", c.key, quota)
+}
+func (c *counter) take() { c.say(c.call()) }
+
+func (c *counter) granted() {
+	c.t.Helper()
+	c.answered++
+	c.hear(fmt.Sprintf("*6\r\n:0\r\n:%d\r\n:%d\r\n:0\r\n:3600000\r\n:0\r\n", quota, quota-c.answered))
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for start := time.Now(); !done(); time.Sleep(100 * time.Microsecond) {
+		if time.Since(start) > patience {
+			t.Fatal("never:", what)
+		}
+	}
+}
+
+func TestAClientLeavesItsLaneForAnythingElseAndComesBack(t *testing.T) {
+	s, _ := oneLane(t, time.Minute)
+	c := seated(t, s, "k")
+	for _, other := range []struct{ command, reply string }{
+		{"PING\r\n", "+PONG\r\n"},
+		{"nonsense\r\n", "-ERR unknown command 'nonsense'\r\n"},
+		{"MULTI\r\nEXEC\r\n", "+OK\r\n*0\r\n"},
+		{"CL.TAKE w fixed-window 1 1h WAIT 1s\r\n", "*6\r\n:0\r\n:1\r\n:0\r\n:0\r\n:3600000\r\n:0\r\n"},
+	} {
+		c.rejoin(s)
+		c.say(c.call() + other.command + c.call())
+		c.granted()
+		c.hear(other.reply)
+		if c.granted(); c.inLane(s) {
+			t.Errorf("the lane served %q", other.command)
+		}
+	}
+}
+
+func TestARoundThatWaitsHoldsUpNobodyElse(t *testing.T) {
+	s, runner := oneLane(t, time.Minute)
+	slow, other := seated(t, s, "a"), seated(t, s, "b")
+	slow.say("CL.RELEASE slow x\r\n")
+	<-runner.stalled
+	slow.take()
+	other.take()
+	other.granted()
+	close(runner.letGo)
+	slow.hear(":0\r\n")
+	if slow.granted(); slow.inLane(s) || !other.inLane(s) {
+		t.Errorf("in the lane: the one that waited, %v; the other, %v", slow.inLane(s), other.inLane(s))
+	}
+}
+
+func TestAClientThatDoesNotReadLeavesItsLaneAndLosesNoReply(t *testing.T) {
+	s, _ := oneLane(t, time.Minute)
+	deaf, other := seated(t, s, "a"), seated(t, s, "b")
+	_ = unix.SetsockoptInt(deaf.seat(s).fd, unix.SOL_SOCKET, unix.SO_SNDBUF, 1)
+	_ = deaf.SetReadBuffer(32 << 10)
+	sent := 0
+	for ; deaf.inLane(s); sent += laneDepth {
+		before := s.commands.Load()
+		deaf.say(strings.Repeat(deaf.call(), laneDepth))
+		eventually(t, "read", func() bool { return s.commands.Load() > before }) // or the calls would make a pipeline
+	}
+	other.take()
+	other.granted()
+	for range sent {
+		deaf.granted()
+	}
+}
+
+func TestALaneLetsGo(t *testing.T) {
+	t.Run("of a client that hangs up", func(t *testing.T) {
+		s, _ := oneLane(t, time.Minute)
+		c := seated(t, s, "k")
+		c.take()
+		_ = c.CloseWrite()
+		c.granted()
+		c.awaitEnd()
+	})
+	t.Run("when it is idle", func(t *testing.T) {
+		s, _ := oneLane(t, laneIdle)
+		c := seated(t, s, "k")
+		eventually(t, "given back", func() bool { return !c.inLane(s) })
+		c.rejoin(s)
+	})
+	t.Run("at shutdown", func(t *testing.T) {
+		s, _ := oneLane(t, laneIdle)
+		c := seated(t, s, "k")
+		s.Shutdown(t.Context())
+		c.awaitEnd()
+	})
+}
+
+func (c *counter) awaitEnd() {
+	c.t.Helper()
+	if _, err := c.in.ReadByte(); !errors.Is(err, io.EOF) {
+		c.t.Errorf("got %v, want the end of the stream", err)
+	}
+}
