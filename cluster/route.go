@@ -35,13 +35,13 @@ func (n *Node) Run(b *engine.Batch) {
 	result := n.untilLeader(func() outcome {
 		if e := n.epoch.Load(); e != nil {
 			t := e.begin(b)
-			if t.pending() || t.outcome != answered {
-				b.Stall()
+			if t.pending() {
+				b.Delay = engine.ForCommit
 			}
 			return t.wait()
 		}
-		b.Stall()
 		if leader, ok := n.otherLeader(); ok {
+			b.Delay = engine.ForLeader
 			return n.forwarder.forward(n, leader, b)
 		}
 		return notApplied

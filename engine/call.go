@@ -100,14 +100,23 @@ type Decision struct {
 	Wait, Reset      int64
 }
 
+// Delay is what the answers to a batch had to wait for.
+type Delay uint8
+
+// The kinds of delay.
+const (
+	NoDelay Delay = iota
+	ForCommit
+	ForLeader
+)
+
 // Batch is the unit of work: the calls that one read from a client brought.
 // It borrows their bytes, and the engine keeps none of them. The zero value is
 // empty, and a batch that is reused stops allocating.
 type Batch struct {
 	Calls []Call
-	// Stalled says that whoever ran the batch had to wait for a disk or a peer. OnStall, if set, is called before that.
-	Stalled bool
-	OnStall func()
+	// Delay is set by whoever runs the batch.
+	Delay Delay
 
 	clauses []Clause
 	limits  []Limit
@@ -118,15 +127,7 @@ func (b *Batch) Reset() {
 	clear(b.Calls)
 	clear(b.clauses)
 	b.Calls, b.clauses, b.limits = b.Calls[:0], b.clauses[:0], b.limits[:0]
-	b.Stalled = false
-}
-
-// Stall is how a runner says that it is about to wait.
-func (b *Batch) Stall() {
-	if !b.Stalled && b.OnStall != nil {
-		b.OnStall()
-	}
-	b.Stalled = true
+	b.Delay = NoDelay
 }
 
 // Add appends a call. The pointer is good until the next Add.

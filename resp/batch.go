@@ -108,9 +108,7 @@ func (c *conn) run(b *engine.Batch) {
 			return
 		}
 	}
-	if s.run(b); b.Stalled {
-		c.streak = 0
-	}
+	s.run(b)
 }
 
 func (s *Server) run(b *engine.Batch) {

@@ -17,9 +17,9 @@ const (
 	// largeCommandTimeout is how long a client may hold shared memory for one command or transaction.
 	largeCommandTimeout = 60 * time.Second
 
-	// A client is lent to a lane after laneStreak reads in a row of at most laneDepth quick
-	// calls, none of which had to wait. That makes the cost of lending small beside theirs.
-	laneStreak, laneDepth = 64, 8
+	// A client is lent to a lane after laneStreak reads in a row, each of at most laneDepth
+	// quick calls and laneBytes. That makes the cost of lending small beside theirs.
+	laneStreak, laneDepth, laneBytes = 64, 8, 1 << 10
 )
 
 // conn is one client. Its goroutine reads, runs what arrived as one batch, and writes.
@@ -178,7 +178,7 @@ func (c *conn) received(n int) {
 	c.flush()
 	c.server.commands.Add(commands)
 	c.releaseWork()
-	if c.streak++; commands == 0 || commands > laneDepth || c.tx.open || !c.frames.drained() || cap(c.frames.buffer) > freeShare {
+	if c.streak++; commands == 0 || commands > laneDepth || n > laneBytes || c.tx.open || !c.frames.drained() || cap(c.frames.buffer) > freeShare {
 		c.streak = 0
 	}
 	if commands > 0 && !c.tx.open && c.timed {

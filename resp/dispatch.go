@@ -148,10 +148,8 @@ func (c *conn) dispatch(args [][]byte, frame []byte, more bool) {
 var errNotQuick = engine.Invalidf("the command is not for a lane")
 
 func (c *conn) execute(cmd *command, args [][]byte) *engine.Error {
-	if cmd.flags&quick == 0 {
-		if c.streak = 0; c.shared {
-			return errNotQuick
-		}
+	if cmd.flags&quick == 0 && c.breakStreak() {
+		return errNotQuick
 	}
 	// A heavy call runs alone, so that those before it neither wait for it nor share its fate.
 	heavy := cmd.op.Has(engine.Heavy)
@@ -170,5 +168,15 @@ func (c *conn) execute(cmd *command, args [][]byte) *engine.Error {
 	}
 	c.pending = append(c.pending, pendingReply{command: cmd, offset: len(c.local), resp3: c.resp3, user: c.user})
 	c.heavy, c.waits = c.heavy || heavy, c.waits || call.Patience == engine.Wait
+	// In relaxed mode a call with ID waits for a commit, which the rest of a lane need not.
+	if (c.waits || call.Token != nil) && c.breakStreak() {
+		return errNotQuick
+	}
 	return nil
+}
+
+// breakStreak is for a command that no lane serves. It reports whether the connection is in one.
+func (c *conn) breakStreak() bool {
+	c.streak = 0
+	return c.shared
 }

@@ -2,6 +2,7 @@ package resp
 
 import (
 	"cmp"
+	"errors"
 	"runtime"
 	"slices"
 	"sync"
@@ -17,13 +18,14 @@ import (
 //
 // A connection's own goroutine lends it to a lane, and sleeps until it is given
 // back. That happens at anything but whole, quick calls, and before any of those
-// bytes have been acted on. So a lane has no errors, backlog or time-outs, and never waits.
+// bytes have been acted on. So a lane has no errors, backlog or time-outs to see to.
 type lane struct {
 	size atomic.Int32
 	// cramped says that Go has one processor, so the lane must add its own while it serves.
 	// A second one all the time would make pipelines on one core take turns by the kernel's long slices.
 	cramped bool
-	idle    time.Duration
+	// idle and patience are laneIdle and lanePatience, but in tests.
+	idle, patience time.Duration
 
 	mutex sync.Mutex
 	// seats is nil, and epoll is closed, unless a goroutine is in serve.
@@ -42,8 +44,14 @@ type seat struct {
 	returned chan struct{}
 }
 
-// laneIdle is how long a lane waits for a call before it gives everyone back.
-const laneIdle = 100 * time.Millisecond
+const (
+	// laneIdle is how long a lane waits for a call before it gives everyone back.
+	laneIdle = 100 * time.Millisecond
+	// lanePatience is how long it waits for a round, before it goes on without those who are in that.
+	lanePatience = 10 * time.Millisecond
+	// maxReady is how many clients are read at a time, and maxRound about how many calls make a round.
+	maxReady, maxRound = 64, 4096
+)
 
 type lanes []*lane
 
@@ -51,7 +59,7 @@ type lanes []*lane
 func newLanes() (all lanes) {
 	processors := runtime.GOMAXPROCS(0)
 	for range max(1, processors-1) {
-		all = append(all, &lane{cramped: processors == 1, idle: laneIdle})
+		all = append(all, &lane{cramped: processors == 1, idle: laneIdle, patience: lanePatience})
 	}
 	return all
 }
@@ -91,31 +99,39 @@ func (l *lane) admit(s *seat) bool {
 	return true
 }
 
-// serve runs rounds until the lane is idle, or a round has to wait. Then another goroutine goes on.
+// serve runs rounds until the lane is idle, or one takes so long that another goroutine has gone on.
 func (l *lane) serve(server *Server) {
 	r := newRound(server, l)
-	events := make([]unix.EpollEvent, maxBatchCalls/laneDepth)
-	var ready []*seat
-	for {
-		n, err := unix.EpollWait(l.epoll, events, int(l.idle.Milliseconds()))
-		if err == unix.EINTR { //nolint:errorlint // a bare errno
-			continue
-		}
-		if n <= 0 || server.isClosing() {
+	ready := make([]*seat, 0, maxReady)
+	for slow := false; ; {
+		if ready = l.await(ready[:0], l.idle); len(ready) == 0 || server.isClosing() {
 			l.disband()
 			return
 		}
-		l.mutex.Lock()
-		for _, event := range events[:n] {
-			ready = append(ready, l.seats[event.Fd])
+		// A round that waits for a disk or a peer costs much the same at any size, so it takes all that it can get.
+		for r.gather(ready) && slow && len(r.pending) < maxRound {
+			ready = l.await(ready[:0], 0)
 		}
-		l.mutex.Unlock()
-		if stalled := r.serve(ready); stalled {
+		var overtaken bool
+		if slow, overtaken = r.finish(); overtaken {
 			return
 		}
-		clear(ready)
-		ready = ready[:0]
 	}
+}
+
+// await appends the clients that have sent something.
+func (l *lane) await(ready []*seat, timeout time.Duration) []*seat {
+	var events [maxReady]unix.EpollEvent
+	n, err := 0, error(unix.EINTR)
+	for errors.Is(err, unix.EINTR) {
+		n, err = unix.EpollWait(l.epoll, events[:], int(timeout.Milliseconds()))
+	}
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for _, event := range events[:max(n, 0)] {
+		ready = append(ready, l.seats[event.Fd])
+	}
+	return ready
 }
 
 // remove takes a seat out of the lane, and leaves it to the caller to give back.

@@ -18,7 +18,7 @@ import (
 
 const patience = 30 * time.Second
 
-// gated stalls a batch that has the key "slow", until it is let go.
+// gated stalls a batch that has the key "slow" until it is let go, and says that all have waited for a commit.
 type gated struct {
 	stopped
 	stalled, letGo chan struct{}
@@ -27,16 +27,15 @@ type gated struct {
 func (g gated) Run(b *engine.Batch) {
 	for i := range b.Calls {
 		if string(b.Calls[i].Clauses[0].Key) == "slow" {
-			b.Stall()
 			g.stalled <- struct{}{}
 			<-g.letGo
 		}
 	}
 	g.stopped.Run(b)
+	b.Delay = engine.ForCommit
 }
 
-// oneLane starts a server whose lane is idle after that long.
-func oneLane(t *testing.T, idle time.Duration) (*Server, gated) {
+func oneLane(t *testing.T, idle, patience time.Duration) (*Server, gated) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -46,7 +45,7 @@ func oneLane(t *testing.T, idle time.Duration) (*Server, gated) {
 	runner := gated{stopped{e}, make(chan struct{}, 1), make(chan struct{})}
 	s := Serve(listener, Options{Runner: runner, Stats: e.Stats, MaxClients: 10, Logger: slog.New(slog.DiscardHandler)})
 	s.mutex.Lock() // which each connection takes before it looks
-	s.lanes = lanes{{idle: idle}}
+	s.lanes = lanes{{idle: idle, patience: patience}}
 	s.mutex.Unlock()
 	t.Cleanup(func() {
 		if !s.isClosing() {
@@ -137,11 +136,12 @@ func eventually(t *testing.T, what string, done func() bool) {
 }
 
 func TestAClientLeavesItsLaneForAnythingElseAndComesBack(t *testing.T) {
-	s, _ := oneLane(t, time.Minute)
+	s, _ := oneLane(t, time.Minute, time.Minute)
 	c := seated(t, s, "k")
 	for _, other := range []struct{ command, reply string }{
 		{"PING\r\n", "+PONG\r\n"},
 		{"nonsense\r\n", "-ERR unknown command 'nonsense'\r\n"},
+		{"CL.TAKE i fixed-window 1 1h ID x\r\n", "*6\r\n:0\r\n:1\r\n:0\r\n:0\r\n:3600000\r\n:0\r\n"},
 		{"MULTI\r\nEXEC\r\n", "+OK\r\n*0\r\n"},
 		{"CL.TAKE w fixed-window 1 1h WAIT 1s\r\n", "*6\r\n:0\r\n:1\r\n:0\r\n:0\r\n:3600000\r\n:0\r\n"},
 	} {
@@ -156,7 +156,7 @@ func TestAClientLeavesItsLaneForAnythingElseAndComesBack(t *testing.T) {
 }
 
 func TestARoundThatWaitsHoldsUpNobodyElse(t *testing.T) {
-	s, runner := oneLane(t, time.Minute)
+	s, runner := oneLane(t, time.Minute, lanePatience)
 	slow, other := seated(t, s, "a"), seated(t, s, "b")
 	slow.say("CL.RELEASE slow x\r\n")
 	<-runner.stalled
@@ -165,13 +165,13 @@ func TestARoundThatWaitsHoldsUpNobodyElse(t *testing.T) {
 	other.granted()
 	close(runner.letGo)
 	slow.hear(":0\r\n")
-	if slow.granted(); slow.inLane(s) || !other.inLane(s) {
-		t.Errorf("in the lane: the one that waited, %v; the other, %v", slow.inLane(s), other.inLane(s))
+	if slow.granted(); slow.inLane(s) {
+		t.Error("the client that waited is still in the lane")
 	}
 }
 
 func TestAClientThatDoesNotReadLeavesItsLaneAndLosesNoReply(t *testing.T) {
-	s, _ := oneLane(t, time.Minute)
+	s, _ := oneLane(t, time.Minute, time.Minute)
 	deaf, other := seated(t, s, "a"), seated(t, s, "b")
 	_ = unix.SetsockoptInt(deaf.seat(s).fd, unix.SOL_SOCKET, unix.SO_SNDBUF, 1)
 	_ = deaf.SetReadBuffer(32 << 10)
@@ -189,8 +189,15 @@ func TestAClientThatDoesNotReadLeavesItsLaneAndLosesNoReply(t *testing.T) {
 }
 
 func TestALaneLetsGo(t *testing.T) {
+	t.Run("of a client whose denial waited for a commit", func(t *testing.T) {
+		s, _ := oneLane(t, time.Minute, time.Minute)
+		c := seated(t, s, "k")
+		c.say("CL.THROTTLE k -1 1 1\r\n")
+		c.hear("*5\r\n:1\r\n:0\r\n:0\r\n:-1\r\n:0\r\n")
+		eventually(t, "given back", func() bool { return !c.inLane(s) })
+	})
 	t.Run("of a client that hangs up", func(t *testing.T) {
-		s, _ := oneLane(t, time.Minute)
+		s, _ := oneLane(t, time.Minute, time.Minute)
 		c := seated(t, s, "k")
 		c.take()
 		_ = c.CloseWrite()
@@ -198,13 +205,13 @@ func TestALaneLetsGo(t *testing.T) {
 		c.awaitEnd()
 	})
 	t.Run("when it is idle", func(t *testing.T) {
-		s, _ := oneLane(t, laneIdle)
+		s, _ := oneLane(t, laneIdle, time.Minute)
 		c := seated(t, s, "k")
 		eventually(t, "given back", func() bool { return !c.inLane(s) })
 		c.rejoin(s)
 	})
 	t.Run("at shutdown", func(t *testing.T) {
-		s, _ := oneLane(t, laneIdle)
+		s, _ := oneLane(t, laneIdle, time.Minute)
 		c := seated(t, s, "k")
 		s.Shutdown(t.Context())
 		c.awaitEnd()

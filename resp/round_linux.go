@@ -2,8 +2,12 @@ package resp
 
 import (
 	"bytes"
+	"math"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"throttled/engine"
 )
 
 // round is one batch of a lane: a read from each client that is ready, one run, and a write to each.
@@ -13,62 +17,85 @@ type round struct {
 	lane   *lane
 	// seats are those with calls in the batch, in their order.
 	seats []*seat
+	// overtake takes those seats out of the lane, says so on overtaken, and serves the rest.
+	overtake  *time.Timer
+	overtaken chan struct{}
 }
 
 func newRound(server *Server, l *lane) *round {
-	r := &round{work: work{shared: true}, server: server, lane: l}
-	r.batch.OnStall = func() {
+	r := &round{work: work{shared: true}, server: server, lane: l, overtaken: make(chan struct{})}
+	r.overtake = time.AfterFunc(math.MaxInt64, func() {
 		for _, s := range r.seats {
 			l.remove(s)
 		}
-		go l.serve(server)
-	}
+		close(r.overtaken)
+		l.serve(server)
+	})
+	r.overtake.Stop()
 	return r
 }
 
-// serve reports whether the batch had to wait, which has cost this goroutine its lane.
-func (r *round) serve(ready []*seat) (stalled bool) {
+// gather reads from clients. It reports whether there were some, and none that is in the round already.
+func (r *round) gather(ready []*seat) (allNew bool) {
+	allNew = len(ready) > 0
 	for _, s := range ready {
-		if r.gather(s) {
+		switch {
+		case s.calls > 0:
+			allNew = false
+		case r.read(s):
 			r.seats = append(r.seats, s)
-		} else {
+		default:
 			r.lane.giveBack(s)
 		}
 	}
-	if len(r.pending) > 0 {
-		r.server.commands.Add(int64(len(r.pending)))
-		r.server.run(&r.batch)
+	return allNew
+}
+
+// finish runs the batch and answers it. If it was overtaken, the lane is no longer this goroutine's.
+func (r *round) finish() (slow, overtaken bool) {
+	if len(r.seats) == 0 {
+		return false, false
 	}
-	stalled = r.batch.Stalled
+	r.server.commands.Add(int64(len(r.pending)))
+	r.overtake.Reset(r.lane.patience)
+	r.server.run(&r.batch)
+	if overtaken = !r.overtake.Stop(); overtaken {
+		<-r.overtaken
+	}
 	first := 0
 	for _, s := range r.seats {
+		calls := r.batch.Calls[first:][:s.calls]
 		r.answer(s, first)
-		if first += s.calls; stalled {
+		first, s.calls = first+s.calls, 0
+		// By itself, a client that is being denied is answered from memory, without waiting for others' commits.
+		heldUp := r.batch.Delay == engine.ForCommit && (calls[0].Limited || calls[0].Op == engine.OpPeek)
+		if overtaken {
 			close(s.returned)
-		} else if s.unsent != nil {
+		} else if heldUp || s.unsent != nil {
 			r.lane.giveBack(s)
 		}
 	}
+	slow = r.batch.Delay != engine.NoDelay
 	r.reset()
 	clear(r.seats)
 	r.seats = r.seats[:0]
-	return stalled
+	return slow, overtaken
 }
 
-// gather adds what a client has sent to the batch: all of it, or none.
-func (r *round) gather(s *seat) bool {
+// read adds what a client has sent to the batch: all of it, or none.
+func (r *round) read(s *seat) bool {
 	f := &s.frames
 	room := f.room(false)
-	n := transfer(unix.SYS_RECVFROM, uintptr(s.fd), room)
+	n := transfer(unix.SYS_RECVFROM, uintptr(s.fd), room[:min(len(room), laneBytes)])
 	f.filled(n)
 	start, first := f.start, len(r.pending)
 	s.work = &r.work
 	ok := n > 0 && s.addQuickCalls(first+laneDepth)
-	s.work, s.calls = nil, len(r.pending)-first
-	if !ok {
+	if s.work = nil; !ok {
 		f.start, f.walked = start, 0
 		r.truncate(first)
 	}
+	s.calls = len(r.pending) - first
 	return ok
 }
 
@@ -83,7 +110,7 @@ func (c *conn) addQuickCalls(most int) bool {
 			return false
 		}
 		cmd, err := c.resolve(c.args)
-		if err != nil || c.executeFrame(cmd, c.args, c.frames.last, true) != nil || c.waits {
+		if err != nil || c.executeFrame(cmd, c.args, c.frames.last, true) != nil {
 			return false
 		}
 	}

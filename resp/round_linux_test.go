@@ -5,6 +5,7 @@ import (
 	"net"
 	"slices"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -47,14 +48,15 @@ func playRound(random *rand.Rand, r *round, clients []*pairedClient, frames *[][
 			cut := random.IntN(len(wire) + 1)
 			wire, p.unsent = wire[:cut], wire[cut:]
 		}
-		if sent[p] = wire; len(wire) == 0 || len(wire) >= firstBuffer || p.laned.done || p.laned.tx.open || !p.laned.frames.drained() {
+		if sent[p] = wire; len(wire) == 0 || len(wire) > laneBytes || p.laned.done || p.laned.tx.open || !p.laned.frames.drained() {
 			others = append(others, p)
 			continue
 		}
 		transfer(unix.SYS_SENDTO, uintptr(p.far), wire)
 		ready, seated = append(ready, &seat{conn: p.laned, fd: p.near, returned: make(chan struct{})}), append(seated, p)
 	}
-	r.serve(ready)
+	r.gather(ready)
+	r.finish()
 	var returned []*pairedClient
 	for i, p := range seated {
 		select {
@@ -90,7 +92,7 @@ func TestALaneAnswersAsEachConnectionWould(t *testing.T) {
 		}
 		feedAll(clients[0].laned, []byte("HELLO 3\r\n"))
 		feedAll(clients[0].alone, []byte("HELLO 3\r\n"))
-		r := newRound(laned, &lane{epoll: -1})
+		r := newRound(laned, &lane{epoll: -1, patience: time.Hour})
 		for frames := framesOf(repetitiveChoices(random, 200)); len(frames) > 0; {
 			served += playRound(random, r, clients, &frames)
 		}
