@@ -1,7 +1,5 @@
 package engine
 
-import "slices"
-
 // tree holds the older marks of a timeline: a B+ tree that sums its units,
 // whose nodes are records like any other. Replication, rollback and snapshots
 // therefore need to know nothing about it.
@@ -22,9 +20,6 @@ type tree struct {
 
 const fanout = 32
 
-// nodeBuffer has room for a full node and for what one call adds before it is split.
-type nodeBuffer [fanout + maxRecent + 1]mark
-
 func (t *tree) empty() bool { return t.root.node == 0 }
 
 func (t *tree) decode(r *reader) {
@@ -38,108 +33,99 @@ func (t *tree) decode(r *reader) {
 }
 
 func (t *tree) appendTo(dst []byte) []byte {
-	dst = appendMarks(dst, []mark{t.root}, nodeMarkSize)
+	dst = appendInt64(appendInt64(appendInt64(dst, t.root.at), t.root.units), t.root.node)
 	return append(appendInt64(appendInt64(dst, t.units), t.first), byte(t.height))
 }
 
-// read returns the marks of a node that have not expired.
-func (t *tree) read(buffer *nodeBuffer, node int64, height int) []mark {
+// read returns the marks of a node that have not expired. They are the call's own, to change.
+func (t *tree) read(node int64, height int) marks {
 	value, _ := t.pieces.get(t.pieces.nodeName(node))
-	return readMarks(buffer[:0], value, markSizeAt(height), t.now)
+	if height == 0 {
+		return liveMarks(value, markSize, t.now)
+	}
+	return liveMarks(value, nodeMarkSize, t.now)
 }
 
-func markSizeAt(height int) int {
-	if height == 0 {
-		return markSize
-	}
-	return nodeMarkSize
+// withRoom returns a copy of m that lasts for the call, and has room for what one call adds.
+func (t *tree) withRoom(m marks) marks {
+	var room [(maxRecent + 1) * markSize]byte
+	m.data = t.pieces.keep(append(append(t.pieces.draft(), m.data...), room[:]...))[:len(m.data)]
+	return m
 }
 
 // write stores marks as a node, and returns the mark that stands for it: the zero mark for no marks.
-func (t *tree) write(node int64, height int, marks []mark) mark {
+func (t *tree) write(node int64, m marks) mark {
 	name := t.pieces.nodeName(node)
-	if len(marks) == 0 {
+	if m.empty() {
 		t.pieces.remove(name)
 		return mark{}
 	}
-	summary := mark{at: marks[len(marks)-1].at, node: node}
-	for _, m := range marks {
-		summary.units += m.units
-	}
-	t.pieces.put(name, t.pieces.keep(appendMarks(t.pieces.draft(), marks, markSizeAt(height))), summary.at)
-	return summary
+	t.pieces.put(name, m.data, m.lastAt())
+	return mark{m.lastAt(), m.sum(), node}
 }
 
 // recount finds the units that have not expired.
 func (t *tree) recount() {
-	var buffer nodeBuffer
 	var units int64
 	oldest := t.root
 	for height := t.height; height >= 0; height-- {
-		marks := t.read(&buffer, oldest.node, height)
-		oldest = marks[0]
-		for _, m := range marks[1:] {
-			units += m.units
-		}
+		m := t.read(oldest.node, height)
+		oldest = m.get(0)
+		units += m.sum() - oldest.units
 	}
 	t.units, t.first = units+oldest.units, oldest.at
 }
 
 // findFromEnd returns the moment of the live unit that has after units behind it.
 func (t *tree) findFromEnd(after int64) int64 {
-	var buffer nodeBuffer
 	found := t.root
 	for height := t.height; height >= 0; height-- {
-		var m *mark
-		m, after = findFromEnd(t.read(&buffer, found.node, height), after)
-		found = *m
+		found, after = t.read(found.node, height).findFromEnd(after)
 	}
 	return found.at
 }
 
 // add inserts one mark anywhere, or several that are later than all others.
-func (t *tree) add(marks []mark) {
-	for _, m := range marks {
-		t.units += m.units
-	}
-	if t.empty() {
-		t.root, t.first, t.height = t.write(t.pieces.newID(t.now), 0, marks), marks[0].at, 0
+func (t *tree) add(added marks) {
+	first := added.get(0).at
+	if t.units += added.sum(); t.empty() {
+		t.root, t.first, t.height = t.write(t.pieces.newID(t.now), t.withRoom(added)), first, 0
 		return
 	}
-	t.first = min(t.first, marks[0].at)
-	left, right := t.addBelow(t.root.node, t.height, marks)
+	t.first = min(t.first, first)
+	left, right := t.addBelow(t.root.node, t.height, added)
 	if t.root = left; right.node != 0 {
-		t.height++
-		t.root = t.write(t.pieces.newID(t.now), t.height, []mark{left, right})
+		both := t.withRoom(marks{size: nodeMarkSize})
+		both.insert(0, right)
+		both.insert(0, left)
+		t.root, t.height = t.write(t.pieces.newID(t.now), both), t.height+1
 	}
 }
 
 // addBelow returns the node's new mark and, if it had to be split, that of its new sibling.
-func (t *tree) addBelow(node int64, height int, added []mark) (left, right mark) {
-	var buffer nodeBuffer
-	marks := t.read(&buffer, node, height)
-	appended := added[0].at > marks[len(marks)-1].at
+func (t *tree) addBelow(node int64, height int, added marks) (left, right mark) {
+	m := t.withRoom(t.read(node, height))
+	place := m.search(added.get(0).at)
+	appended := place == len(m.data)
 	if height == 0 {
-		for _, m := range added {
-			marks = addMark(marks, m)
+		for place := 0; place < len(added.data); place += markSize {
+			m.add(added.get(place))
 		}
 	} else {
-		i := len(marks) - 1
-		for i > 0 && marks[i-1].at >= added[0].at {
-			i--
-		}
-		if marks[i], right = t.addBelow(marks[i].node, height-1, added); right.node != 0 {
-			marks = slices.Insert(marks, i+1, right)
+		place = min(place, len(m.data)-m.size)
+		left, right = t.addBelow(m.get(place).node, height-1, added)
+		if place = m.set(place, left); right.node != 0 {
+			m.insert(place, right)
 		}
 	}
-	if len(marks) <= fanout {
-		return t.write(node, height, marks), mark{}
+	split := fanout * m.size // a log only ever grows at its end: leave full nodes behind
+	if len(m.data) <= split {
+		return t.write(node, m), mark{}
 	}
-	split := len(marks) / 2
-	if appended {
-		split = fanout // a log only ever grows at its end: leave full nodes behind
+	if !appended {
+		split = len(m.data) / m.size / 2 * m.size
 	}
-	return t.write(node, height, marks[:split]), t.write(t.pieces.newID(t.now), height, marks[split:])
+	return t.write(node, marks{m.data[:split:split], m.size}), t.write(t.pieces.newID(t.now), marks{m.data[split:], m.size})
 }
 
 // take removes units as timeline.take does, and counts them off left.
@@ -151,19 +137,13 @@ func (t *tree) take(from int64, left *int64) {
 }
 
 func (t *tree) takeBelow(node int64, height int, from int64, left *int64) mark {
-	var buffer nodeBuffer
-	marks := t.read(&buffer, node, height)
+	m := t.read(node, height)
 	if height == 0 {
-		return t.write(node, 0, takeMarks(marks, from, left))
+		m.take(from, left)
+		return t.write(node, m)
 	}
-	kept := marks[:0]
-	for _, m := range marks {
-		if m.at >= from && *left > 0 {
-			m = t.takeBelow(m.node, height-1, from, left)
-		}
-		if m.node != 0 {
-			kept = append(kept, m)
-		}
+	for place := m.search(from); place < len(m.data) && *left > 0; {
+		place = m.set(place, t.takeBelow(m.get(place).node, height-1, from, left))
 	}
-	return t.write(node, height, kept)
+	return t.write(node, m)
 }
