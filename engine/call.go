@@ -54,7 +54,8 @@ type Clause struct {
 	Lease []byte
 	Cost  int64
 
-	hash uint64
+	// hash is the key's, and leaseHash the lease's, or 0 if that is not known yet.
+	hash, leaseHash uint64
 }
 
 // Call is one request and, once it has run, its result.

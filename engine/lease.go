@@ -21,15 +21,16 @@ func (s *staging) leaseName(key []byte, variant byte, name []byte) []byte {
 	return s.subName(leasePiece, s.lessee(key), variant, name)
 }
 
-// locateLease names and locates the lease of a clause on a plain limit, and spares hashing its key again.
-func (r *run) locateLease(clause *Clause) *stagedPiece {
+// locateLease names and locates the lease of a clause on a plain limit, and hashes nothing twice.
+func (r *run) locateLease(clause *Clause) *location {
 	name := r.leaseName(clause.Key, 0, clause.Lease)
 	if len(clause.Key) > MaxName {
-		r.locate(name)
-	} else {
-		r.located.name, r.located.at = name, lookup{r.engine.leaseShard(clause.hash), r.engine.group.Hash(name)}
+		return r.locate(name)
 	}
-	return &r.located
+	if clause.leaseHash == 0 {
+		clause.leaseHash = r.engine.group.Hash(name)
+	}
+	return r.locateAt(name, lookup{r.engine.leaseShard(clause.hash), clause.leaseHash})
 }
 
 // lessee returns what stands for a key in the names of its leases. A token lists
@@ -42,14 +43,16 @@ func (s *staging) lessee(key []byte) []byte {
 	return s.keep(append(append(s.draft(), key[:MaxName]...), digest[:]...))
 }
 
-func (l *lease) decode(value []byte, expires int64) {
-	r := reader{rest: value}
-	l.id, l.units, l.life, l.expires = r.int64(), r.uvarint(), r.uvarint(), expires
+func (l *lease) load(name, value []byte, expires, now int64) {
+	if *l = (lease{name: name}); expires > now {
+		r := reader{rest: value}
+		l.id, l.units, l.life, l.expires = r.int64(), r.uvarint(), r.uvarint(), expires
+	}
 }
 
 func (r *run) readLease(l *lease, name []byte) {
-	l.name = name
-	l.decode(r.getLive(name))
+	value, expires := r.get(name)
+	l.load(name, value, expires, r.now)
 }
 
 func (r *run) loadLease(c *claim, name []byte) {
@@ -160,8 +163,8 @@ func (r *run) leasesOf(clause *Clause, visit func(variant byte, name []byte, l l
 		if len(name) <= len(prefix) || string(name[:len(prefix)]) != string(prefix) || !record.Live(r.now) {
 			continue
 		}
-		l := lease{name: name}
-		if l.decode(record.Value(), record.Expires()); !visit(name[len(prefix)], name[len(prefix)+1:], l) {
+		var l lease
+		if l.load(name, record.Value(), record.Expires(), r.now); !visit(name[len(prefix)], name[len(prefix)+1:], l) {
 			return
 		}
 	}

@@ -30,7 +30,9 @@ func (r *run) takePlain(c *Call) bool {
 		}
 	}
 	if limit.algorithm == Concurrency {
-		r.readLease(&p.lease, r.locateLease(clause).name)
+		held := r.locateLease(clause)
+		value, expires := r.read(held)
+		p.lease.load(held.name, value, expires, r.now)
 	}
 	if c.Token != nil {
 		if _, due := r.readToken(r.tokenName(c)); due != 0 {

@@ -65,7 +65,7 @@ func (r *run) prepare(b *Batch, now int64) (traits Trait) {
 		c := &b.Calls[i]
 		traits |= operations[c.Op].traits
 		for j := range c.Clauses {
-			c.Clauses[j].hash = r.engine.group.Hash(c.Clauses[j].Key)
+			c.Clauses[j].hash, c.Clauses[j].leaseHash = r.engine.group.Hash(c.Clauses[j].Key), 0
 		}
 		if c.Op == OpRuleLoad || c.Op == OpRuleFile {
 			parsed := parseRules(c.Text, now)

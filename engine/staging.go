@@ -10,14 +10,23 @@ type staging struct {
 	scratch  []byte
 	puts     []stagedPiece
 	removals [][]byte
-	// located is the piece that was last looked for: most are put right after they are read.
-	located stagedPiece
+	// located are the last pieces that were looked for, in turn: most are put soon after they are read.
+	located [2]location
+	turn    uint8
 }
 
 type stagedPiece struct {
-	name, value []byte
-	expires     int64
-	at          lookup
+	location
+	value   []byte
+	expires int64
+}
+
+// location is where a piece belongs, and if it has been searched for, what was found.
+type location struct {
+	name     []byte
+	at       lookup
+	found    table.Cursor
+	searched bool
 }
 
 const (
@@ -28,7 +37,7 @@ const (
 
 func (s *staging) reset() {
 	s.scratch, s.puts, s.removals = s.scratch[:0], s.puts[:0], s.removals[:0]
-	s.located.name = nil
+	s.located[0].name, s.located[1].name = nil, nil
 	if cap(s.removals) > maxIdleItems {
 		s.puts, s.removals = nil, nil
 	}
@@ -52,12 +61,16 @@ func (s *staging) get(name []byte) (value []byte, expires int64) {
 	if p := s.staged(name); p != nil {
 		return p.value, p.expires
 	}
-	at := s.locate(name)
-	at.shard.Lock()
-	if found := s.run.find(at, name); found.Record != nil {
-		value, expires = s.keep(append(s.draft(), found.Value()...)), found.Expires()
+	return s.read(s.locate(name))
+}
+
+// read is get for a piece that the call has not put.
+func (s *staging) read(l *location) (value []byte, expires int64) {
+	l.at.shard.Lock()
+	if l.found, l.searched = s.run.find(l.at, l.name), true; l.found.Record != nil {
+		value, expires = s.keep(append(s.draft(), l.found.Value()...)), l.found.Expires()
 	}
-	at.shard.Unlock()
+	l.at.shard.Unlock()
 	return value, expires
 }
 
@@ -69,11 +82,21 @@ func (s *staging) getLive(name []byte) (value []byte, expires int64) {
 	return nil, 0
 }
 
-func (s *staging) locate(name []byte) lookup {
-	if string(name) != string(s.located.name) {
-		s.located.name, s.located.at = name, s.run.engine.locatePiece(name)
+func (s *staging) locate(name []byte) *location {
+	for i := range s.located {
+		if l := &s.located[i]; string(name) == string(l.name) {
+			return l
+		}
 	}
-	return s.located.at
+	return s.locateAt(name, s.run.engine.locatePiece(name))
+}
+
+// locateAt is locate for a caller that knows the answer.
+func (s *staging) locateAt(name []byte, at lookup) *location {
+	s.turn++
+	l := &s.located[s.turn%2]
+	l.name, l.at, l.searched = name, at, false
+	return l
 }
 
 func (s *staging) staged(name []byte) *stagedPiece {
@@ -89,8 +112,9 @@ func (s *staging) put(name, value []byte, expires int64) {
 	p := s.staged(name)
 	if p == nil {
 		p = extend(&s.puts)
+		p.location = *s.locate(name)
 	}
-	p.name, p.value, p.expires, p.at = name, value, expires, s.locate(name)
+	p.value, p.expires = value, expires
 }
 
 // remove deletes a piece that this call will neither read nor put again.
@@ -156,18 +180,22 @@ func (r *run) writeAll() {
 func (r *run) writePieces() {
 	for i := range r.puts {
 		p := &r.puts[i]
-		r.writePiece(p.at, p.name, p.value, p.expires)
+		r.writePiece(&p.location, p.value, p.expires)
 	}
 	for _, name := range r.removals {
-		r.writePiece(r.locate(name), name, nil, 0)
+		r.writePiece(r.locate(name), nil, 0)
 	}
 }
 
-func (r *run) writePiece(at lookup, name, value []byte, expires int64) {
-	at.shard.Lock()
-	found := r.find(at, name)
-	r.write(at, &found, name, value, expires)
-	at.shard.Unlock()
+func (r *run) writePiece(l *location, value []byte, expires int64) {
+	l.at.shard.Lock()
+	if l.searched {
+		l.at.shard.table.Refresh(&l.found, l.name, l.at.hash)
+	} else {
+		l.found = r.find(l.at, l.name)
+	}
+	r.write(l.at, &l.found, l.name, value, expires)
+	l.at.shard.Unlock()
 }
 
 // find searches a locked shard, and notes which change the answer depends on.
