@@ -89,7 +89,7 @@ func (l *lane) admit(s *seat) bool {
 		if l.epoll, l.seats = epoll, map[int32]*seat{}; l.cramped {
 			runtime.GOMAXPROCS(2)
 		}
-		go l.serve(s.server)
+		go l.serve(s.server, false)
 	}
 	if unix.EpollCtl(l.epoll, unix.EPOLL_CTL_ADD, s.fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(s.fd)}) != nil {
 		return false
@@ -100,10 +100,11 @@ func (l *lane) admit(s *seat) bool {
 }
 
 // serve runs rounds until the lane is idle, or one takes so long that another goroutine has gone on.
-func (l *lane) serve(server *Server) {
+// slow says that the last round had to wait.
+func (l *lane) serve(server *Server, slow bool) {
 	r := newRound(server, l)
 	ready := make([]*seat, 0, maxReady)
-	for slow := false; ; {
+	for {
 		if ready = l.await(ready[:0], l.idle); len(ready) == 0 || server.isClosing() {
 			l.disband()
 			return

@@ -21,14 +21,17 @@ const patience = 30 * time.Second
 // gated stalls a batch that has the key "slow" until it is let go, and says that all have waited for a commit.
 type gated struct {
 	stopped
-	stalled, letGo chan struct{}
+	// stalled is told the size of that batch.
+	stalled chan int
+	letGo   chan struct{}
 }
 
 func (g gated) Run(b *engine.Batch) {
 	for i := range b.Calls {
 		if string(b.Calls[i].Clauses[0].Key) == "slow" {
-			g.stalled <- struct{}{}
+			g.stalled <- len(b.Calls)
 			<-g.letGo
+			break
 		}
 	}
 	g.stopped.Run(b)
@@ -42,8 +45,8 @@ func oneLane(t *testing.T, idle, patience time.Duration) (*Server, gated) {
 	}
 	e := engine.New(engine.Options{})
 	t.Cleanup(e.Close)
-	runner := gated{stopped{e}, make(chan struct{}, 1), make(chan struct{})}
-	s := Serve(listener, Options{Runner: runner, Stats: e.Stats, MaxClients: 10, Logger: slog.New(slog.DiscardHandler)})
+	runner := gated{stopped{e}, make(chan int, 1000), make(chan struct{})}
+	s := Serve(listener, Options{Runner: runner, Stats: e.Stats, MaxClients: 1000, Logger: slog.New(slog.DiscardHandler)})
 	s.mutex.Lock() // which each connection takes before it looks
 	s.lanes = lanes{{idle: idle, patience: patience}}
 	s.mutex.Unlock()
@@ -167,6 +170,33 @@ func TestARoundThatWaitsHoldsUpNobodyElse(t *testing.T) {
 	slow.hear(":0\r\n")
 	if slow.granted(); slow.inLane(s) {
 		t.Error("the client that waited is still in the lane")
+	}
+}
+
+// In an outage a call's two seconds begin when it is read, so a lane must not read a few at a time.
+func TestAfterARoundThatWaitsTheNextTakesAllCalls(t *testing.T) {
+	s, runner := oneLane(t, time.Minute, lanePatience)
+	defer close(runner.letGo)
+	var clients []*counter
+	for i := range 2 * maxReady {
+		clients = append(clients, seated(t, s, fmt.Sprint(i)))
+	}
+	for _, c := range clients {
+		c.rejoin(s) // one that a slow round has cost its seat
+	}
+	clients[0].say("CL.RELEASE slow x\r\n")
+	<-runner.stalled
+	s.lanes[0].mutex.Lock() // so that nothing is read until all is sent
+	for _, c := range clients[1:] {
+		c.say("CL.RELEASE slow x\r\n")
+	}
+	s.lanes[0].mutex.Unlock()
+	for largest := 0; largest <= maxReady; {
+		select {
+		case largest = <-runner.stalled:
+		case <-time.After(patience):
+			t.Fatal("the calls were read in small rounds")
+		}
 	}
 }
 

@@ -29,7 +29,7 @@ func newRound(server *Server, l *lane) *round {
 			l.remove(s)
 		}
 		close(r.overtaken)
-		l.serve(server)
+		l.serve(server, true)
 	})
 	r.overtake.Stop()
 	return r
