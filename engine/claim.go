@@ -123,7 +123,7 @@ func (v *resolver) claim(clause *Clause, limit *Limit, rule *Rule) *Error {
 	}
 	c := v.add(clause, v.open(clause, v.shadow), limit, rule)
 	if limit.algorithm == Concurrency {
-		v.loadLease(c, clause.Lease)
+		v.loadLease(c, clause)
 	}
 	if err := v.load(c); err != nil {
 		return err

@@ -103,7 +103,7 @@ func (r *run) loadAll(k *openKey) []claim {
 	for stored, end := k.nextState(0, r.now); end != 0; stored, end = k.nextState(end, r.now) {
 		limit, usage := extend(&r.limits), reader{rest: stored.data}
 		limit.decode(&usage)
-		limit.encode()
+		limit.codeLength = uint8(copy(limit.code[:], stored.data[:len(stored.data)-len(usage.rest)]))
 		c := r.newClaim(k, limit)
 		c.storedEnd = end
 		_ = c.load(usage.rest, stored.expires, limit) // only a change of numbers can fail

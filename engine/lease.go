@@ -55,7 +55,7 @@ func (r *run) readLease(l *lease, name []byte) {
 	l.load(name, value, expires, r.now)
 }
 
-func (r *run) loadLease(c *claim, name []byte) {
+func (r *run) loadLease(c *claim, clause *Clause) {
 	var variant byte
 	if c.limit.perCall {
 		variant |= perCallLease
@@ -63,7 +63,11 @@ func (r *run) loadLease(c *claim, name []byte) {
 	if c.key.shadow != nil {
 		variant |= shadowLease
 	}
-	r.readLease(&c.lease, r.leaseName(c.key.key, variant, name))
+	if variant == 0 {
+		r.readLease(&c.lease, r.locateLease(clause).name)
+	} else {
+		r.readLease(&c.lease, r.leaseName(clause.Key, variant, clause.Lease))
+	}
 }
 
 // concurrency limits the units that are held at once.
@@ -133,7 +137,7 @@ func (r *run) changeLeases(c *Call, shadow bool) (live bool, err *Error) {
 		if held.limit.algorithm != Concurrency {
 			continue
 		}
-		if r.loadLease(held, c.Clauses[0].Lease); held.lease.id == 0 {
+		if r.loadLease(held, &c.Clauses[0]); held.lease.id == 0 {
 			continue
 		}
 		live, held.changed = true, true
