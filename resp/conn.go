@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"throttled/engine"
+	"throttled/internal/fault"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 	// A client is lent to a lane after laneStreak reads in a row, each of at most laneDepth
 	// quick calls and laneBytes. That makes the cost of lending small beside theirs.
-	laneStreak, laneDepth, laneBytes = 64, 8, 1 << 10
+	laneStreak, laneDepth, laneBytes = 64 / fault.Haste, 8, 1 << 10
 )
 
 // conn is one client. Its goroutine reads, runs what arrived as one batch, and writes.

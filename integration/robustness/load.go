@@ -122,8 +122,12 @@ func (l *load) write(ctx context.Context, c *client, ledger *model.Ledger, rando
 	defer c.close()
 	// Every reply waits while a change of rules is in doubt, and that would hide the replies that wait too little.
 	mayRule, pause := ledger == l.ledgers[0], writerPause
-	if ledger.MayForget {
+	longest := len(l.active)
+	switch {
+	case ledger.MayForget:
 		pause = relaxedPause
+	case ledger == l.ledgers[1] || ledger == l.ledgers[2]: // few enough calls for a server to merge with others'
+		longest, pause = min(longest, 3), writerPause/4
 	}
 	// Slow replies make for longer pauses, so that a busy machine is not driven into elections without end.
 	for took := time.Duration(0); sleep(ctx, upTo(random, 2*max(pause, min(2*took, maxPause)))); {
@@ -133,7 +137,7 @@ func (l *load) write(ctx context.Context, c *client, ledger *model.Ledger, rando
 		calls := []model.Call{ledger.Take()}
 		if easeAt := time.Duration(l.easeAt.Load()); l.kind == everything && (easeAt == 0 || l.now() < easeAt) {
 			calls = append(calls, model.Pick(random, l.meters).Take(), model.Pick(random, l.meters).Take())
-			for _, slot := range random.Perm(len(l.active))[:random.IntN(len(l.active))] {
+			for _, slot := range random.Perm(len(l.active))[:random.IntN(longest)] {
 				calls = append(calls, l.group(slot, random).Draw(random, mayRule))
 			}
 		}

@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// Haste divides a count that a fault test would seldom reach.
+const Haste = 1
+
 // Point is a named step at which a test may crash the process or hold it up.
 func Point(string) {}
 

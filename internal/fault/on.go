@@ -13,6 +13,9 @@ import (
 	"throttled/internal/fault/script"
 )
 
+// Haste divides a count that a fault test would seldom reach.
+const Haste = 64
+
 const rereadInterval = 50 * time.Millisecond
 
 var current atomic.Pointer[script.Script]
