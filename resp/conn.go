@@ -179,7 +179,8 @@ func (c *conn) received(n int) {
 	c.flush()
 	c.server.commands.Add(commands)
 	c.releaseWork()
-	if c.streak++; commands == 0 || commands > laneDepth || n > laneBytes || c.tx.open || !c.frames.drained() || cap(c.frames.buffer) > freeShare {
+	small := commands > 0 && commands <= laneDepth && n <= laneBytes && cap(c.frames.buffer) <= freeShare
+	if c.streak++; !small || c.tx.open || !c.frames.drained() {
 		c.streak = 0
 	}
 	if commands > 0 && !c.tx.open && c.timed {

@@ -24,7 +24,7 @@ type lane struct {
 	// cramped says that Go has one processor, so the lane must add its own while it serves.
 	// A second one all the time would make pipelines on one core take turns by the kernel's long slices.
 	cramped bool
-	// idle and patience are laneIdle and lanePatience, but in tests.
+	// idle and patience are laneIdle and lanePatience, except in tests.
 	idle, patience time.Duration
 
 	mutex sync.Mutex

@@ -53,6 +53,7 @@ func (r *round) gather(ready []*seat) (allNew bool) {
 
 // finish runs the batch and answers it. If it was overtaken, the lane is no longer this goroutine's.
 func (r *round) finish() (slow, overtaken bool) {
+	defer r.reset() // even with no seats: calls that were dropped have left their clauses
 	if len(r.seats) == 0 {
 		return false, false
 	}
@@ -75,11 +76,9 @@ func (r *round) finish() (slow, overtaken bool) {
 			r.lane.giveBack(s)
 		}
 	}
-	slow = r.batch.Delay != engine.NoDelay
-	r.reset()
 	clear(r.seats)
 	r.seats = r.seats[:0]
-	return slow, overtaken
+	return r.batch.Delay != engine.NoDelay, overtaken
 }
 
 // read adds what a client has sent to the batch: all of it, or none.
