@@ -77,10 +77,14 @@ func TestRulesFileIsLoadedOnChangeAndNeverByAnElection(t *testing.T) {
 	expect(t, follower, "CL.RULE SET k UNLIMITED", "ERR ...")
 	expect(t, follower, "CL.RULE SET abuser BLOCK FOR 1h", "OK")
 
+	// A node that comes to lead before it has set its new file aside does load it.
+	const setAside = "rules file is not loaded"
+	awaitLog(t, follower, setAside, 1)
+	awaitLog(t, other, setAside, 1)
 	writeFile(t, files[leader], "k fixed-window 20 1h\n")
 	writeFile(t, files[follower], "k fixed-window 30 1h\n")
 	awaitReply(t, other, "CL.PEEK k", "0 20 19 ...")
-	awaitLog(t, follower, "a file changed and was read again", 1)
+	awaitLog(t, follower, setAside, 2)
 	makeLeader(t, follower)
 	expect(t, other, "CL.PEEK k", "0 20 19 ...")
 	makeLeader(t, other) // whose file is the first version still
