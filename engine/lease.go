@@ -21,10 +21,10 @@ func (s *staging) leaseName(key []byte, variant byte, name []byte) []byte {
 	return s.subName(leasePiece, s.lessee(key), variant, name)
 }
 
-// locateLease names and locates the lease of a clause on a plain limit, and hashes nothing twice.
-func (r *run) locateLease(clause *Clause) *location {
-	name := r.leaseName(clause.Key, 0, clause.Lease)
-	if len(clause.Key) > MaxName {
+// locateLease names and locates the lease of a clause. On a plain limit it hashes nothing twice.
+func (r *run) locateLease(clause *Clause, variant byte) *location {
+	name := r.leaseName(clause.Key, variant, clause.Lease)
+	if variant != 0 || len(clause.Key) > MaxName {
 		return r.locate(name)
 	}
 	if clause.leaseHash == 0 {
@@ -43,16 +43,14 @@ func (s *staging) lessee(key []byte) []byte {
 	return s.keep(append(append(s.draft(), key[:MaxName]...), digest[:]...))
 }
 
-func (l *lease) load(name, value []byte, expires, now int64) {
-	if *l = (lease{name: name}); expires > now {
-		r := reader{rest: value}
-		l.id, l.units, l.life, l.expires = r.int64(), r.uvarint(), r.uvarint(), expires
-	}
+func (l *lease) decode(value []byte, expires int64) {
+	r := reader{rest: value}
+	l.id, l.units, l.life, l.expires = r.int64(), r.uvarint(), r.uvarint(), expires
 }
 
 func (r *run) readLease(l *lease, name []byte) {
-	value, expires := r.get(name)
-	l.load(name, value, expires, r.now)
+	l.name = name
+	l.decode(r.getLive(name))
 }
 
 func (r *run) loadLease(c *claim, clause *Clause) {
@@ -63,11 +61,7 @@ func (r *run) loadLease(c *claim, clause *Clause) {
 	if c.key.shadow != nil {
 		variant |= shadowLease
 	}
-	if variant == 0 {
-		r.readLease(&c.lease, r.locateLease(clause).name)
-	} else {
-		r.readLease(&c.lease, r.leaseName(clause.Key, variant, clause.Lease))
-	}
+	r.readLease(&c.lease, r.locateLease(clause, variant).name)
 }
 
 // concurrency limits the units that are held at once.
@@ -167,8 +161,8 @@ func (r *run) leasesOf(clause *Clause, visit func(variant byte, name []byte, l l
 		if len(name) <= len(prefix) || string(name[:len(prefix)]) != string(prefix) || !record.Live(r.now) {
 			continue
 		}
-		var l lease
-		if l.load(name, record.Value(), record.Expires(), r.now); !visit(name[len(prefix)], name[len(prefix)+1:], l) {
+		l := lease{name: name}
+		if l.decode(record.Value(), record.Expires()); !visit(name[len(prefix)], name[len(prefix)+1:], l) {
 			return
 		}
 	}

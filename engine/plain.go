@@ -30,9 +30,7 @@ func (r *run) takePlain(c *Call) bool {
 		}
 	}
 	if limit.algorithm == Concurrency {
-		held := r.locateLease(clause)
-		value, expires := r.read(held)
-		p.lease.load(held.name, value, expires, r.now)
+		r.readLease(&p.lease, r.locateLease(clause, 0).name)
 	}
 	if c.Token != nil {
 		if _, due := r.readToken(r.tokenName(c)); due != 0 {

@@ -29,7 +29,7 @@ func (r *run) prefetch(calls []Call) (covered int) {
 			clause := &c.Clauses[i]
 			lookups = append(lookups, lookup{r.engine.keyShard(clause.hash), clause.hash})
 			if clause.Lease != nil {
-				lookups = append(lookups, r.locateLease(clause).at)
+				lookups = append(lookups, r.locateLease(clause, 0).at)
 			}
 			if manyRules {
 				probes = rules.appendProbes(probes, clause.Key)

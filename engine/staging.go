@@ -61,11 +61,7 @@ func (s *staging) get(name []byte) (value []byte, expires int64) {
 	if p := s.staged(name); p != nil {
 		return p.value, p.expires
 	}
-	return s.read(s.locate(name))
-}
-
-// read is get for a piece that the call has not put.
-func (s *staging) read(l *location) (value []byte, expires int64) {
+	l := s.locate(name)
 	l.at.shard.Lock()
 	if l.found, l.searched = s.run.find(l.at, l.name), true; l.found.Record != nil {
 		value, expires = s.keep(append(s.draft(), l.found.Value()...)), l.found.Expires()
