@@ -140,10 +140,9 @@ func FuzzDispatch(f *testing.F) {
 		for i, line := range lines {
 			words := strings.Split(line, " ")
 			wire = appendStrings(redcon.AppendArray(wire, len(words)), words...)
-			for len(wire) > 0 && !c.done && (!pipelined || i == len(lines)-1) {
-				n := copy(c.room(), wire)
-				c.received(n)
-				wire = wire[n:]
+			if !pipelined || i == len(lines)-1 {
+				feedAll(c, wire)
+				wire = nil
 			}
 		}
 		replies, in := 0, bufio.NewReader(bytes.NewReader(client.replies.Bytes()))

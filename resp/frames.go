@@ -56,7 +56,7 @@ type frames struct {
 // next returns the words of the next command in args, or none if more input
 // is needed. They are valid until room is called. After an error the stream is lost.
 func (f *frames) next(args [][]byte, limit int) ([][]byte, *engine.Error) {
-	for args = args[:0]; len(args) == 0 && f.start < len(f.buffer); {
+	for args = args[:0]; len(args) == 0 && !f.drained(); {
 		data := f.buffer[f.start:]
 		var size int
 		var err *engine.Error

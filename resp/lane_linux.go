@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +19,6 @@ import (
 // back. That happens at anything but whole, quick calls, and before any of those
 // bytes have been acted on. So a lane has no errors, backlog or time-outs to see to.
 type lane struct {
-	size atomic.Int32
 	// cramped says that Go has one processor, so the lane must add its own while it serves.
 	// A second one all the time would make pipelines on one core take turns by the kernel's long slices.
 	cramped bool
@@ -71,11 +69,17 @@ func (all lanes) lend(c *conn) {
 		return
 	}
 	s := &seat{conn: c, fd: fd, returned: make(chan struct{})}
-	if slices.MinFunc(all, func(a, b *lane) int { return cmp.Compare(a.size.Load(), b.size.Load()) }).admit(s) {
+	if slices.MinFunc(all, func(a, b *lane) int { return cmp.Compare(a.size(), b.size()) }).admit(s) {
 		<-s.returned
 	}
 	c.socket.attach(fd)
 	c.send(s.unsent)
+}
+
+func (l *lane) size() int {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return len(l.seats)
 }
 
 func (l *lane) admit(s *seat) bool {
@@ -95,7 +99,6 @@ func (l *lane) admit(s *seat) bool {
 		return false
 	}
 	l.seats[int32(s.fd)] = s
-	l.size.Add(1)
 	return true
 }
 
@@ -141,7 +144,6 @@ func (l *lane) remove(s *seat) {
 	defer l.mutex.Unlock()
 	_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, s.fd, nil) // fails only for one that is not in it
 	delete(l.seats, int32(s.fd))
-	l.size.Add(-1)
 }
 
 func (l *lane) giveBack(s *seat) {
@@ -157,7 +159,7 @@ func (l *lane) disband() {
 		close(s.returned)
 	}
 	l.seats = nil
-	if l.size.Store(0); l.cramped {
+	if l.cramped {
 		runtime.GOMAXPROCS(1)
 	}
 }
