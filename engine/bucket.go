@@ -14,7 +14,7 @@ func (bucket) settle(s *state, old *Limit) *Error {
 	if s.until == 0 {
 		return nil
 	}
-	s.debt = wide.Mul(s.until-s.now, old.count).Sub(wide.From(s.counters[0]))
+	s.debt = old.debtOf(s.until-s.now, s.counters[0])
 	if old == s.limit {
 		return nil
 	}
@@ -24,31 +24,53 @@ func (bucket) settle(s *state, old *Limit) *Error {
 	return s.setDebt(wide.Mul(units, s.limit.period).Add(wide.From(part)))
 }
 
-func (s *state) setDebt(debt wide.Uint) *Error {
-	ns, rest := debt.Div(s.limit.count)
+// debtOf returns the debt that is repaid in ns, less an overshoot.
+func (l *Limit) debtOf(ns, overshoot int64) wide.Uint {
+	return wide.Mul(ns, l.count).Sub(wide.From(overshoot))
+}
+
+// repayment is the inverse of debtOf.
+func (l *Limit) repayment(debt wide.Uint) (ns, overshoot int64) {
+	ns, rest := debt.Div(l.count)
 	if rest != 0 {
-		ns, rest = ns+1, s.limit.count-rest
+		return ns + 1, l.count - rest
 	}
+	return ns, 0
+}
+
+func (s *state) setDebt(debt wide.Uint) *Error {
+	ns, overshoot := s.limit.repayment(debt)
 	if ns > maxDebt {
 		return errDebt
 	}
-	s.debt, s.until, s.counters[0] = debt, s.now+ns, rest
+	s.debt, s.until, s.counters[0] = debt, s.now+ns, overshoot
 	return nil
 }
 
 // gauge is a bucket's numbers at one degree of warmth.
 type gauge struct{ weight, capacity int64 }
 
+func (l *Limit) fullGauge() gauge { return gauge{l.period, l.capacity} }
+
+// excess returns the part of a debt that has to be repaid before cost fits.
+func (g gauge) excess(debt wide.Uint, cost int64) wide.Uint {
+	return debt.Sub(wide.Mul(g.capacity-cost, g.weight))
+}
+
+func (g gauge) charged(debt wide.Uint, cost int64) wide.Uint { return debt.Add(wide.Mul(cost, g.weight)) }
+
+func (g gauge) remaining(debt wide.Uint) int64 { return g.capacity - debt.Ceil(g.weight) }
+
 func (s *state) gauge() gauge {
-	if s.limit.warmup != 0 {
-		return s.limit.gaugeAt(s.warmth.level(s.limit, s.now))
+	if s.limit.warmup == 0 {
+		return s.limit.fullGauge()
 	}
-	return gauge{s.limit.period, s.limit.capacity()}
+	return s.warmGauge()
 }
 
 // fitsIn returns the time until the bucket has room for cost.
 func (s *state) fitsIn(g gauge, cost int64) int64 {
-	return s.debt.Sub(wide.Mul(g.capacity-cost, g.weight)).Ceil(s.limit.count)
+	return g.excess(s.debt, cost).Ceil(s.limit.count)
 }
 
 // goesIn returns the time until a call for cost may go.
@@ -84,7 +106,7 @@ func (bucket) charge(s *state, cost int64) (int64, *Error) {
 	if delay > 0 && s.limit.warmup != 0 {
 		g = s.gaugeAfterQueueing(delay)
 	}
-	return delay, s.setDebt(s.debt.Add(wide.Mul(cost, g.weight)))
+	return delay, s.setDebt(g.charged(s.debt, cost))
 }
 
 func (bucket) refund(s *state, n, _ int64) {
@@ -94,7 +116,4 @@ func (bucket) refund(s *state, n, _ int64) {
 	}
 }
 
-func (bucket) remaining(s *state) int64 {
-	g := s.gauge()
-	return g.capacity - s.debt.Ceil(g.weight)
-}
+func (bucket) remaining(s *state) int64 { return s.gauge().remaining(s.debt) }

@@ -122,11 +122,11 @@ func (v *resolver) claim(clause *Clause, limit *Limit, rule *Rule) *Error {
 		return nil
 	}
 	c := v.add(clause, v.open(clause, v.shadow), limit, rule)
-	if limit.algorithm == Concurrency {
-		v.loadLease(c, clause)
-	}
 	if err := v.load(c); err != nil {
 		return err
+	}
+	if limit.algorithm == Concurrency {
+		v.loadLease(&c.state, v.call, clause, v.shadow)
 	}
 	return c.addCost(cost)
 }

@@ -34,29 +34,35 @@ func (r *run) inspect(c *Call) *Error {
 	showRule("rule", "scale", r.engine.rules.governing(clause.Key, r.now))
 	showRule("shadow", "shadow_scale", r.engine.rules.shadowing(clause))
 
-	var leased int64
-	for i, claim := range r.loadAll(k) {
+	claims := r.loadAll(k)
+	for i, claim := range claims {
 		n := ":" + strconv.Itoa(i)
 		field("limit"+n, claim.limit.String())
-		field("used"+n, strconv.FormatInt(claim.limit.capacity()-claim.step().remaining(&claim.state), 10))
+		field("used"+n, strconv.FormatInt(claim.limit.capacity-claim.step().remaining(&claim.state), 10))
 		field("remaining"+n, strconv.FormatInt(claim.remaining(), 10))
 		field("reset_ms"+n, milliseconds(claim.resetIn()))
 		if claim.locked() {
 			field("locked_ms"+n, milliseconds(claim.lockedUntil-r.now))
 		}
+	}
+
+	shown, apart := 0, int64(0)
+	showLease := func(_, name []byte, h holding) bool {
+		field("lease:"+strconv.Itoa(shown), syntax.Quote(name)+" COST "+strconv.FormatInt(h.units, 10)+" ends in "+milliseconds(h.expires-r.now)+"ms")
+		shown++
+		return shown < maxShownLeases
+	}
+	for _, claim := range claims {
 		if claim.limit.algorithm == Concurrency {
-			leased += claim.log.total
+			for name, h := range claim.notedLeases {
+				showLease(nil, name, h)
+			}
+			apart += claim.unitsApart()
 		}
 	}
-	if shown := 0; leased > 0 {
+	if apart > 0 {
 		r.spend(maxEffort / 256) // for the walk through a shard
-		r.leasesOf(clause, func(variant byte, name []byte, l lease) bool {
-			if variant&shadowLease == 0 {
-				field("lease:"+strconv.Itoa(shown), syntax.Quote(name)+" COST "+strconv.FormatInt(l.units, 10)+" ends in "+milliseconds(l.expires-r.now)+"ms")
-				shown, leased = shown+1, leased-l.units
-			}
-			return leased > 0 && shown < maxShownLeases
-		})
 	}
+	r.leasesApart(clause, false, apart, showLease)
 	return nil
 }

@@ -121,7 +121,7 @@ func (j *Journal) Dirty() bool {
 	return false
 }
 
-func (j *Journal) record(at lookup, old table.Record, name, value []byte, expires int64) {
+func (j *Journal) record(at lookup, old *table.Record, name, value []byte, expires int64) {
 	s := at.shard
 	recent := s.recentFor(at.hash)
 	rewritten := false

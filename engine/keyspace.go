@@ -23,24 +23,21 @@ func (r *run) wipe(clause *Clause, shadow bool) (existed bool) {
 	r.forget()
 	k := r.open(clause, shadow)
 	existed = k.value != nil
-	var leased int64
+	var apart int64
 	claims := r.loadAll(k)
 	for i := range claims {
-		if c := &claims[i]; algorithms[c.limit.algorithm].logged {
-			if units := c.log.take(0, Never); c.limit.algorithm == Concurrency {
-				leased += units
-			}
+		c := &claims[i]
+		if c.limit.algorithm == Concurrency {
+			apart += c.unitsApart()
+		}
+		if c.limit.spec.logged {
+			c.log.take(0, Never)
 		}
 	}
-	if leased > 0 {
-		r.leasesOf(clause, func(variant byte, _ []byte, l lease) bool {
-			if (variant&shadowLease != 0) == shadow {
-				r.remove(r.keep(append(r.draft(), l.name...)))
-				leased -= l.units
-			}
-			return leased > 0
-		})
-	}
+	r.leasesApart(clause, shadow, apart, func(piece, _ []byte, _ holding) bool {
+		r.remove(r.keep(append(r.draft(), piece...)))
+		return true
+	})
 	if !shadow {
 		r.remove(r.name(rosterPiece, clause.Key))
 	}
@@ -122,7 +119,7 @@ func (r *run) spend(size int) bool {
 
 // collect adds the live keys that walk visits in one shard, if they match, to the result.
 // Matching can be slow, so it is done on copies.
-func (r *run) collect(c *Call, index int, walk func(*table.Table, func(table.Record))) (visited int) {
+func (r *run) collect(c *Call, index int, walk func(*table.Table, func(*table.Record))) (visited int) {
 	if r.effort > maxEffort {
 		c.Result = Result{Err: errEffort}
 		return 0
@@ -131,7 +128,7 @@ func (r *run) collect(c *Call, index int, walk func(*table.Table, func(table.Rec
 	_, retried, _ := bytes.Cut(c.Text, []byte("*"))
 	names := r.scratch[:0]
 	r.withShard(index, func(s *shard) {
-		walk(&s.table, func(record table.Record) {
+		walk(&s.table, func(record *table.Record) {
 			if visited++; record.Live(r.start) {
 				names = appendBytes(names, record.Name())
 			}
@@ -163,7 +160,7 @@ func (r *run) scan(c *Call) *Error {
 		}
 		for left := int(min(max(c.Within, 1), maxScanCount)); left > 0 && at < scanSpan && c.Err == nil; {
 			position := at % table.ScanEnd
-			left -= r.collect(c, int(at/table.ScanEnd), func(t *table.Table, visit func(table.Record)) {
+			left -= r.collect(c, int(at/table.ScanEnd), func(t *table.Table, visit func(*table.Record)) {
 				at += int64(t.Scan(uint64(position), left, visit)) - position
 			})
 		}
@@ -178,7 +175,7 @@ func (r *run) scan(c *Call) *Error {
 func (r *run) listKeys(c *Call) *Error {
 	r.later(func() {
 		for i := 0; i < keyShards && c.Err == nil; i++ {
-			r.collect(c, i, func(t *table.Table, visit func(table.Record)) {
+			r.collect(c, i, func(t *table.Table, visit func(*table.Record)) {
 				for record := range t.All {
 					visit(record)
 				}

@@ -1,67 +1,63 @@
 package engine
 
-import "crypto/sha256"
-
-// lease is the caller's hold on a concurrency limit. It is stored as a piece
-// that expires with it, while the limit's timeline has its units at that moment.
-type lease struct {
-	name []byte
-	// id tells this holding from an earlier one of the same name. It is 0 unless the lease is live.
-	id                   int64
+// holding is some units that are held until a moment, and for how long each renewal holds them.
+// The zero value is a lease that is not live.
+type holding struct {
 	units, life, expires int64
+	// id tells this holding from an earlier one of the same name. Only one that is stored apart has it.
+	id int64
 }
 
-// The bits of a lease's variant say which of a key's concurrency limits it is on.
-const (
-	perCallLease = 1 << iota
-	shadowLease
-)
-
-func (s *staging) leaseName(key []byte, variant byte, name []byte) []byte {
-	return s.subName(leasePiece, s.lessee(key), variant, name)
+// lease is the caller's hold on a concurrency limit, whose timeline has its units at the moment when it expires.
+//
+// A key's first few leases are notes in that timeline, so that a call on most
+// keys touches one record. The rest are stored apart, each as a piece that
+// expires with it. So is any that a token rests on: those are read without the key's lock.
+type lease struct {
+	holding
+	clause  *Clause
+	variant byte
+	pinned  bool
+	// others is the notes of the key's other live leases, and piece the name of this one's piece, once it is needed.
+	others, piece []byte
 }
 
-// locateLease names and locates the lease of a clause. On a plain limit it hashes nothing twice.
-func (r *run) locateLease(clause *Clause, variant byte) *location {
-	name := r.leaseName(clause.Key, variant, clause.Lease)
-	if variant != 0 || len(clause.Key) > MaxName {
-		return r.locate(name)
+// maxNotes is about how many bytes of leases a key keeps with it: four whose names are UUIDs.
+const maxNotes = 200
+
+func readNote(in *reader) (name []byte, h holding) {
+	return in.bytes(), holding{expires: in.int64(), units: in.uvarint(), life: in.uvarint()}
+}
+
+func appendNote(dst, name []byte, h holding) []byte {
+	return appendUvarint(appendUvarint(appendInt64(appendBytes(dst, name), h.expires), h.units), h.life)
+}
+
+// notedLeases yields the live leases that a state has with it.
+func (s *state) notedLeases(yield func(name []byte, h holding) bool) {
+	for in := (reader{rest: s.log.notes}); len(in.rest) > 0; {
+		if name, h := readNote(&in); h.expires > s.now && !yield(name, h) {
+			return
+		}
 	}
-	if clause.leaseHash == 0 {
-		clause.leaseHash = r.engine.group.Hash(name)
-	}
-	return r.locateAt(name, lookup{r.engine.leaseShard(clause.hash), clause.leaseHash})
 }
 
-// lessee returns what stands for a key in the names of its leases. A token lists
-// up to 32 such names in one record, so a long key ends in its digest instead.
-func (s *staging) lessee(key []byte) []byte {
-	if len(key) <= MaxName {
-		return key
+// loadLease gives a loaded state the lease of a clause.
+func (r *run) loadLease(s *state, c *Call, clause *Clause, shadow bool) {
+	l := &s.lease
+	l.holding, l.clause, l.pinned, l.piece = holding{}, clause, c.Token != nil, nil
+	l.variant = flag(perCallLease, s.limit.perCall) | flag(shadowLease, shadow)
+	others, apart := r.draft(), s.log.total
+	for name, h := range s.notedLeases {
+		if apart -= h.units; string(name) == string(clause.Lease) {
+			l.holding = h
+		} else {
+			others = appendNote(others, name, h)
+		}
 	}
-	digest := sha256.Sum256(key)
-	return s.keep(append(append(s.draft(), key[:MaxName]...), digest[:]...))
-}
-
-func (l *lease) decode(value []byte, expires int64) {
-	r := reader{rest: value}
-	l.id, l.units, l.life, l.expires = r.int64(), r.uvarint(), r.uvarint(), expires
-}
-
-func (r *run) readLease(l *lease, name []byte) {
-	l.name = name
-	l.decode(r.getLive(name))
-}
-
-func (r *run) loadLease(c *claim, clause *Clause) {
-	var variant byte
-	if c.limit.perCall {
-		variant |= perCallLease
+	if l.others = r.keep(others); l.expires == 0 && apart > 0 {
+		l.holding = decodeHolding(r.getLive(r.pieceOf(l)))
 	}
-	if c.key.shadow != nil {
-		variant |= shadowLease
-	}
-	r.readLease(&c.lease, r.locateLease(clause, variant).name)
 }
 
 // concurrency limits the units that are held at once.
@@ -88,20 +84,27 @@ func (concurrency) charge(s *state, cost int64) (int64, *Error) {
 // hold takes the state's lease, or starts its life again.
 func (s *state) hold(units, life int64) *Error {
 	l, pieces := &s.lease, s.log.tree.pieces
-	if l.id == 0 {
-		l.id = pieces.newID(s.now)
-	} else {
+	live := l.expires != 0
+	if live {
 		s.log.take(l.expires, l.units)
 	}
 	l.units, l.life, l.expires = units, life, s.now+life
-	pieces.put(l.name, pieces.keep(appendUvarint(appendUvarint(appendInt64(pieces.draft(), l.id), units), life)), l.expires)
+	if name := l.clause.Lease; l.id == 0 && !l.pinned && (live || len(l.others)+len(name) <= maxNotes) {
+		s.log.notes = pieces.keep(appendNote(append(pieces.draft(), l.others...), name, l.holding))
+	} else {
+		s.log.notes = l.others
+		pieces.putApart(l)
+	}
 	return s.remember(l.expires, units)
 }
 
 func (s *state) release() {
-	s.log.take(s.lease.expires, s.lease.units)
-	s.until = s.log.last()
-	s.log.tree.pieces.remove(s.lease.name)
+	l := &s.lease
+	s.log.take(l.expires, l.units)
+	s.until, s.log.notes = s.log.last(), l.others
+	if l.id != 0 {
+		s.log.tree.pieces.remove(l.piece)
+	}
 }
 
 // releaseOrRenew acts on the lease of that name in each concurrency limit of the key, and of its shadow.
@@ -131,7 +134,7 @@ func (r *run) changeLeases(c *Call, shadow bool) (live bool, err *Error) {
 		if held.limit.algorithm != Concurrency {
 			continue
 		}
-		if r.loadLease(held, &c.Clauses[0]); held.lease.id == 0 {
+		if r.loadLease(&held.state, c, &c.Clauses[0], shadow); held.lease.expires == 0 {
 			continue
 		}
 		live, held.changed = true, true
@@ -146,24 +149,4 @@ func (r *run) changeLeases(c *Call, shadow bool) (live bool, err *Error) {
 	}
 	r.commitRegardless()
 	return live, nil
-}
-
-// leasesOf visits the live leases of a key until visit returns false. It
-// reads the whole shard that they are in, so it is not for the hot path.
-func (r *run) leasesOf(clause *Clause, visit func(variant byte, name []byte, l lease) bool) {
-	prefix := r.name(leasePiece, r.lessee(clause.Key))
-	r.dependOnEverything()
-	s := r.engine.locatePiece(prefix).shard
-	s.Lock()
-	defer s.Unlock()
-	for record := range s.table.All {
-		name := record.Name()
-		if len(name) <= len(prefix) || string(name[:len(prefix)]) != string(prefix) || !record.Live(r.now) {
-			continue
-		}
-		l := lease{name: name}
-		if l.decode(record.Value(), record.Expires()); !visit(name[len(prefix)], name[len(prefix)+1:], l) {
-			return
-		}
-	}
 }

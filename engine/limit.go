@@ -27,6 +27,10 @@ type Limit struct {
 	zone            *time.Location
 	from            int64
 
+	// spec is the algorithm's row, and capacity the largest cost that can ever pass.
+	spec     *algorithm
+	capacity int64
+
 	// code is how the limit is stored ahead of a state. A call whose numbers
 	// have not changed recognises its state by comparing these bytes.
 	code       [maxCode]byte
@@ -85,7 +89,16 @@ func (l *Limit) usualSize() int64 {
 	}
 }
 
+// derive fills in what follows from the limit's numbers.
+func (l *Limit) derive() {
+	l.spec, l.capacity = &algorithms[l.algorithm], l.count
+	if l.algorithm <= TokenBucket || l.algorithm == LeakyBucket && l.size != 0 {
+		l.capacity = l.size
+	}
+}
+
 func (l *Limit) encode() {
+	l.derive()
 	tag := byte(l.algorithm)
 	if l.perCall {
 		tag |= tagPerCall
@@ -115,6 +128,14 @@ func (l *Limit) encode() {
 	l.codeLength = uint8(len(code))
 }
 
+// appendCode appends the limit's code. Most are short enough to go as one word.
+func (l *Limit) appendCode(dst []byte) []byte {
+	if l.codeLength <= 8 {
+		return binary.LittleEndian.AppendUint64(dst, binary.LittleEndian.Uint64(l.code[:]))[:len(dst)+int(l.codeLength)]
+	}
+	return append(dst, l.code[:l.codeLength]...)
+}
+
 // usageIn returns what follows the limit's code in a stored state, if that is of this limit under these numbers.
 func (l *Limit) usageIn(stored []byte) (usage []byte, ok bool) {
 	return bytes.CutPrefix(stored, l.code[:l.codeLength])
@@ -139,21 +160,15 @@ func (l *Limit) decode(r *reader) {
 	}
 	if l.algorithm >= algorithmCount || l.period < minPeriod || l.period > maxPeriod {
 		r.fail()
+		l.algorithm = Throttle
 	}
+	l.derive()
 }
 
 // sameAs reports whether l and other count in the same state of a key.
 func (l *Limit) sameAs(other *Limit) bool {
 	return l.algorithm == other.algorithm && l.perCall == other.perCall &&
-		(algorithms[l.algorithm].anyPeriod || l.period == other.period && l.calendar == other.calendar)
-}
-
-// capacity is the largest cost that can ever pass.
-func (l *Limit) capacity() int64 {
-	if l.algorithm <= TokenBucket || l.algorithm == LeakyBucket && l.size != 0 {
-		return l.size
-	}
-	return l.count
+		(l.spec.anyPeriod || l.period == other.period && l.calendar == other.calendar)
 }
 
 // String describes the parts of the limit that are stored with a state.

@@ -1,36 +1,104 @@
 package engine
 
+import (
+	"throttled/engine/internal/table"
+	"throttled/engine/internal/wide"
+)
+
 // takePlain is a short cut through take for what most calls are: one limit,
 // under unchanged numbers, on a key that has no other. It saves the
-// bookkeeping that lets limits be combined, about a third of a call's time.
+// bookkeeping that lets limits be combined, about half of a call's time.
 // It reports false, having changed nothing, for a call that needs the full path.
 func (r *run) takePlain(c *Call) bool {
-	e := r.engine
-	if len(c.Clauses) != 1 || e.rules.layers[Shadow].len() > 0 || !r.roomy() {
+	if len(c.Clauses) != 1 || !r.roomy() {
 		return false
 	}
 	clause := &c.Clauses[0]
 	limit := clause.Limit
-	_, rule := e.rules.enforcedOn(clause, r.now)
-	if limit == nil && rule != nil && len(rule.limits) == 1 && !rule.adapts {
-		limit = &rule.limits[0]
+	var rule *Rule
+	if rules := &r.engine.rules; r.ruled {
+		if _, rule = rules.enforcedOn(clause, r.now); rule.blocks() || rules.layers[Shadow].len() > 0 {
+			return false
+		}
+		if limit == nil && rule != nil && len(rule.limits) == 1 && !rule.adapts {
+			limit = &rule.limits[0]
+		}
 	}
-	if limit == nil || rule.blocks() || limit.count == 0 || limit.perCall || clause.Cost == 0 ||
-		limit.algorithm == Concurrency && clause.Lease == nil {
+	if limit == nil || limit.count == 0 || limit.perCall || clause.Cost == 0 {
 		return false
 	}
 
-	at := lookup{e.keyShard(clause.hash), clause.hash}
-	found := r.find(at, clause.Key)
-	p := r.newClaim(nil, limit)
-	p.reset(limit, r.now)
-	if found.Live(r.now) {
-		if usage, ok := limit.usageIn(found.Value()); !ok || p.load(usage, found.Expires(), limit) != nil {
+	p := &r.plain
+	p.at = lookup{r.engine.keyShard(clause.hash), clause.hash}
+	p.found, p.limit, p.usage = r.find(p.at, clause.Key), limit, nil
+	if p.found.Live(r.now) {
+		var ok bool
+		if p.usage, ok = limit.usageIn(p.found.Value()); !ok {
 			return false
 		}
 	}
+	if !r.takeFromBucket(c, p) && !r.takeByStep(c, p) {
+		return false
+	}
+	verdict := verdictOf(c)
+	r.counts[limit.algorithm][verdict]++
+	r.countClause(clause, rule, verdict)
+	return true
+}
+
+// plainKey is the key of a plain call.
+type plainKey struct {
+	at    lookup
+	found table.Cursor
+	limit *Limit
+	// usage is what follows the limit's code in the key's state, or nil if it has none.
+	usage []byte
+}
+
+// takeFromBucket decides the commonest call of all, on a token bucket with no
+// options, from the bucket's two numbers. Unpacking a state would take as long again.
+func (r *run) takeFromBucket(c *Call, p *plainKey) bool {
+	l, cost := p.limit, c.Clauses[0].Cost
+	if l.algorithm > TokenBucket || l.warmup|l.penalty != 0 || c.Patience != Impatient || c.Token != nil || cost > l.capacity {
+		return false
+	}
+	var ns int64
+	var debt wide.Uint
+	if p.usage != nil {
+		overshoot, size := uvarint(p.usage)
+		if size != len(p.usage) {
+			return false // it has a lock
+		}
+		ns = p.found.Expires() - r.now
+		debt = l.debtOf(ns, overshoot)
+	}
+	g := l.fullGauge()
+	wait := g.excess(debt, cost).Ceil(l.count)
+	if wait == 0 {
+		var overshoot int64
+		debt = g.charged(debt, cost)
+		if ns, overshoot = l.repayment(debt); ns > maxDebt {
+			return false
+		}
+		r.write(p.at, &p.found, c.Clauses[0].Key, appendPadded(l.appendCode(r.draft()), overshoot, l.count), r.now+ns)
+	}
+	c.Limited, c.Limit, c.Remaining, c.Wait, c.Reset = wait > 0, l.capacity, max(0, g.remaining(debt)), wait, ns
+	return true
+}
+
+// takeByStep decides any other plain call, unless it is a retry or a denial that does more than answer.
+func (r *run) takeByStep(c *Call, key *plainKey) bool {
+	clause, limit := &c.Clauses[0], key.limit
+	p := r.newClaim(nil, limit)
+	p.reset(limit, r.now)
+	if key.usage != nil && p.load(key.usage, key.found.Expires(), limit) != nil {
+		return false
+	}
 	if limit.algorithm == Concurrency {
-		r.readLease(&p.lease, r.locateLease(clause, 0).name)
+		if clause.Lease == nil {
+			return false
+		}
+		r.loadLease(&p.state, c, clause, false)
 	}
 	if c.Token != nil {
 		if _, due := r.readToken(r.tokenName(c)); due != 0 {
@@ -41,13 +109,13 @@ func (r *run) takePlain(c *Call) bool {
 		p.warmth.demand(limit, r.now, p.cost)
 	}
 	var slack int64
-	if algorithms[limit.algorithm].books {
+	if limit.spec.books {
 		slack = c.Within - c.Waited
 	}
 	p.findWait(slack)
 	limited := p.wait > 0
 	if limited && (limit.warmup|limit.penalty != 0 || c.Patience == Wait) {
-		return false // a denial that leaves a mark, or may not be final
+		return false // it leaves a mark, or may not be final
 	}
 	if !limited {
 		var err *Error
@@ -55,16 +123,14 @@ func (r *run) takePlain(c *Call) bool {
 			return false
 		}
 	}
-	c.Limited, c.Limit, c.Remaining, c.Wait, c.Reset = limited, limit.capacity(), p.remaining(), p.wait, p.resetIn()
+	c.Limited, c.Limit, c.Remaining, c.Wait, c.Reset = limited, limit.capacity, p.remaining(), p.wait, p.resetIn()
 	if !limited {
 		if c.Token != nil {
 			r.rememberReply(c)
 		}
-		r.write(at, &found, clause.Key, r.keep(p.appendTo(r.draft())), p.expires())
+		r.write(key.at, &key.found, clause.Key, r.keep(p.appendTo(r.draft())), p.expires())
 		r.writePieces()
 	}
-	verdict := verdictOf(c)
-	r.counts[limit.algorithm][verdict]++
-	r.countClause(clause, rule, verdict)
+	r.forget()
 	return true
 }

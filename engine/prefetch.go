@@ -28,7 +28,7 @@ func (r *run) prefetch(calls []Call) (covered int) {
 		for i := range min(len(c.Clauses), MaxClauses) {
 			clause := &c.Clauses[i]
 			lookups = append(lookups, lookup{r.engine.keyShard(clause.hash), clause.hash})
-			if clause.Lease != nil {
+			if clause.Lease != nil && r.engine.leaseShard(clause.hash).hint.Large() {
 				lookups = append(lookups, r.locateLease(clause, 0).at)
 			}
 			if manyRules {
@@ -40,6 +40,7 @@ func (r *run) prefetch(calls []Call) (covered int) {
 		}
 	}
 	r.lookups, r.probes = lookups, probes
+	r.reset()
 	prefetchAll(lookups, probes)
 	return covered
 }

@@ -47,15 +47,22 @@ func (r *reader) int64() int64 {
 
 // uvarint reads a number that is not negative.
 func (r *reader) uvarint() int64 {
-	var n int64
-	for i, b := range r.rest[:min(9, len(r.rest))] {
-		if n |= int64(b&0x7f) << (7 * uint(i) & 63); b < 0x80 {
-			r.rest = r.rest[i+1:]
-			return n
+	n, size := uvarint(r.rest)
+	if r.rest = r.rest[size:]; size == 0 {
+		r.fail()
+	}
+	return n
+}
+
+// uvarint returns the number at the start of data and its size, or 0 if there is none that fits.
+func uvarint(data []byte) (n int64, size int) {
+	for shift := uint(0); size < len(data) && shift < 63; shift += 7 {
+		b := data[size]
+		if n, size = n|int64(b&0x7f)<<shift, size+1; b < 0x80 {
+			return n, size
 		}
 	}
-	r.fail()
-	return 0
+	return 0, 0
 }
 
 func (r *reader) uvarint32() int32 {

@@ -15,6 +15,8 @@ type run struct {
 
 	held    shardSet
 	inGroup bool
+	// ruled says that the engine has some rule.
+	ruled bool
 	// effort is the work that the listings of this batch have done.
 	effort int
 	// loads are the parsed texts of the batch's OpRuleLoad calls, in order.
@@ -22,6 +24,7 @@ type run struct {
 	// afterwards is work that must not hold up other batches.
 	afterwards []func()
 
+	plain  plainKey
 	keys   []openKey
 	claims []claim
 	// limits holds the scaled limits of the present call, and stored one that was read from a record.
@@ -38,7 +41,7 @@ type run struct {
 
 func newRun(e *Engine) *run {
 	r := &run{engine: e, keys: make([]openKey, 0, MaxClauses), sampler: sampler{random: rand.Uint64() | 1}}
-	r.run = r
+	r.run, r.scratch = r, make([]byte, 0, minScratch)
 	return r
 }
 
@@ -92,6 +95,7 @@ func (r *run) runInGate(b *Batch, now int64, journal *Journal, alone bool) bool 
 	if journal != nil {
 		r.receipt.Change = journal.sharedChange
 	}
+	r.ruled = e.rules.len() > 0
 	r.sampler.begin(&e.busiest, r.start)
 	for calls, fetched := b.Calls, 0; len(calls) > 0; {
 		if fetched <= 0 && len(calls) > 1 {
@@ -145,13 +149,18 @@ func (r *run) runLocked(calls []Call) {
 
 func (r *run) runCall(c *Call) {
 	c.Result = Result{}
+	if c.Op == OpTake && r.takePlain(c) {
+		return
+	}
 	r.forget()
 	if err := operations[c.Op].run(r, c); err != nil {
 		c.Result = Result{Err: err}
 	}
+	r.forget()
+	r.ruled = r.engine.rules.len() > 0
 }
 
-// forget drops whatever has been read and not committed.
+// forget drops whatever has been read and not committed. Each call does so at its end.
 func (r *run) forget() {
 	r.keys, r.claims, r.limits = r.keys[:0], r.claims[:0], r.limits[:0]
 	r.reset()

@@ -31,14 +31,14 @@ type state struct {
 func (s *state) reset(limit *Limit, now int64) {
 	s.limit, s.now, s.changed = limit, now, false
 	s.until, s.lockedUntil, s.counters, s.debt, s.warmth = 0, 0, [2]int64{}, wide.Uint{}, warmth{}
-	if algorithms[limit.algorithm].logged {
+	if limit.spec.logged {
 		s.log.reset(now)
 	}
 }
 
 // load fills a reset state from what follows the limit's code, and settles it.
 func (s *state) load(usage []byte, expires int64, old *Limit) *Error {
-	spec := &algorithms[old.algorithm]
+	spec := old.spec
 	r := reader{rest: usage}
 	for i := range spec.counters {
 		s.counters[i] = r.uvarint()
@@ -64,8 +64,8 @@ func (s *state) expires() int64 { return max(s.until, s.lockedUntil, s.warmth.co
 
 func (s *state) appendTo(dst []byte) []byte {
 	l := s.limit
-	spec := &algorithms[l.algorithm]
-	dst = append(dst, l.code[:l.codeLength]...)
+	spec := l.spec
+	dst = l.appendCode(dst)
 	for _, n := range s.counters[:spec.counters] {
 		dst = appendPadded(dst, n, l.count)
 	}
@@ -83,7 +83,7 @@ func (s *state) appendTo(dst []byte) []byte {
 
 func (s *state) locked() bool { return s.lockedUntil > s.now }
 
-func (s *state) step() step { return algorithms[s.limit.algorithm].step }
+func (s *state) step() step { return s.limit.spec.step }
 
 // remaining returns the largest cost that would pass now.
 func (s *state) remaining() int64 {

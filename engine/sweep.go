@@ -27,7 +27,7 @@ func (e *Engine) Sweep(step int, now int64, chores *Batch) {
 	s := &e.shards[step]
 	s.Lock()
 	defer s.Unlock()
-	s.table.Sweep(now, func(record table.Record) bool {
+	s.table.Sweep(now, func(record *table.Record) bool {
 		if step < firstPiece || !isPinnedToken(record.Name(), record.Value()) {
 			return false
 		}

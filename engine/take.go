@@ -8,10 +8,6 @@ const leasePoll = 40 * millisecond
 
 // take runs OpTake, OpPeek and OpAdjust.
 func (r *run) take(c *Call) *Error {
-	if c.Op == OpTake && r.takePlain(c) {
-		return nil
-	}
-	r.forget()
 	v := resolver{run: r, call: c}
 	err := v.enforced()
 	if c.Token != nil && !v.blocked {
@@ -99,7 +95,7 @@ func (r *run) decide(c *Call, d *Decision) *Error {
 func (r *run) bookable() bool {
 	buckets := 0
 	for i := range r.claims {
-		if c := &r.claims[i]; c.key != nil && algorithms[c.limit.algorithm].books {
+		if c := &r.claims[i]; c.key != nil && c.limit.spec.books {
 			buckets++
 		} else if !c.unlimited() {
 			return false
@@ -110,7 +106,7 @@ func (r *run) bookable() bool {
 
 func (c *claim) findWait(slack int64) {
 	c.wait = max(0, c.lockedUntil-c.now)
-	if c.cost > c.limit.capacity() {
+	if c.cost > c.limit.capacity {
 		c.wait = Never
 	} else if c.cost > 0 {
 		c.wait = c.step().wait(&c.state, c.cost, c.wait, slack)
@@ -208,7 +204,7 @@ func (r *run) describe(d *Decision) *claim {
 func (c *claim) numbers() (limit, remaining int64) {
 	switch {
 	case c.key != nil:
-		return c.limit.capacity(), c.remaining()
+		return c.limit.capacity, c.remaining()
 	case c.unlimited():
 		return -1, -1
 	default:

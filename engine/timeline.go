@@ -12,27 +12,32 @@ type timeline struct {
 	tree   tree
 	// total is the units that have not expired.
 	total int64
+	// notes is what the algorithm keeps beside the marks. It may lie in the table, so it is replaced, never changed.
+	notes []byte
 }
 
 const (
 	// maxRecent covers the marks of a sliding window with the default slices.
 	maxRecent = 12
-	// hasTree is set in the stored count of recent marks if a tree follows them.
-	hasTree = 0x80
+	// These are set in the stored count of recent marks if such a part follows them.
+	hasTree, hasNotes = 0x80, 0x40
 )
 
 func (t *timeline) reset(now int64) {
-	t.recent, t.total = marks{t.recent.data[:0], markSize}, 0
+	t.recent, t.total, t.notes = marks{t.recent.data[:0], markSize}, 0, nil
 	t.tree = tree{now: now, pieces: t.tree.pieces}
 }
 
 func (t *timeline) decode(r *reader) {
 	header := r.byte()
-	live := liveMarks(r.take(int(header&^hasTree)*markSize), markSize, t.tree.now)
+	live := liveMarks(r.take(int(header&^(hasTree|hasNotes))*markSize), markSize, t.tree.now)
 	t.recent.data, t.total = append(t.recent.data, live.data...), live.sum()
 	if header&hasTree != 0 {
 		t.tree.decode(r)
 		t.total += t.tree.units
+	}
+	if header&hasNotes != 0 {
+		t.notes = r.bytes()
 	}
 }
 
@@ -42,6 +47,10 @@ func (t *timeline) appendTo(dst []byte) []byte {
 	if !t.tree.empty() {
 		dst[header] |= hasTree
 		dst = t.tree.appendTo(dst)
+	}
+	if len(t.notes) > 0 {
+		dst[header] |= hasNotes
+		dst = appendBytes(dst, t.notes)
 	}
 	return dst
 }

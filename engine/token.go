@@ -96,11 +96,11 @@ func (r *run) readToken(name []byte) (t token, due int64) {
 func (r *run) firstLeaseEnd(leases []byte) int64 {
 	first := Never
 	for in := (reader{rest: leases}); len(in.rest) > 0; {
-		var l lease
-		if r.readLease(&l, in.bytes()); l.id != in.int64() {
+		h := decodeHolding(r.getLive(in.bytes()))
+		if h.id != in.int64() {
 			return 0
 		}
-		first = min(first, l.expires)
+		first = min(first, h.expires)
 	}
 	return first
 }
@@ -129,7 +129,7 @@ func (r *run) rememberReply(c *Call) {
 	leases, expires := r.draft(), Never
 	for i := range r.claims {
 		if held := &r.claims[i]; held.cost > 0 && held.limit.algorithm == Concurrency {
-			leases = appendInt64(appendBytes(leases, held.lease.name), held.lease.id)
+			leases = appendInt64(appendBytes(leases, held.lease.piece), held.lease.id)
 			expires = min(expires, held.lease.expires)
 		}
 	}

@@ -78,7 +78,7 @@ func (c *Clause) appendTo(dst []byte, previous **Limit) []byte {
 		if l.zone != nil {
 			zone = l.zone.String()
 		}
-		dst = appendUvarint(append(dst, l.code[:l.codeLength]...), l.penalty)
+		dst = appendUvarint(l.appendCode(dst), l.penalty)
 		dst = appendInt64(append(appendBytes(dst, zone), flag(1, l.anchored)), l.from)
 	}
 	if parts&hasRule != 0 {

@@ -15,6 +15,8 @@ type warmth struct {
 	heat, at int64
 	// covered is how far past at the demand so far reaches.
 	covered int64
+	// gauge is the numbers at the time of the present call, once they have been worked out.
+	gauge gauge
 }
 
 // warmLevels is the number of steps from cold to the full rate.
@@ -68,11 +70,19 @@ func (w *warmth) nextChange(l *Limit, t int64) int64 {
 func (l *Limit) gaugeAt(level int64) gauge {
 	const whole = 3 * warmLevels
 	share := warmLevels + 2*level
-	g := gauge{wide.Mul(l.period, whole).Ceil(share), l.capacity()}
+	g := gauge{wide.Mul(l.period, whole).Ceil(share), l.capacity}
 	if l.algorithm == TokenBucket {
 		g.capacity = wide.Mul(g.capacity, share).Ceil(whole)
 	}
 	return g
+}
+
+func (s *state) warmGauge() gauge {
+	w := &s.warmth
+	if w.gauge.weight == 0 {
+		w.gauge = s.limit.gaugeAt(w.level(s.limit, s.now))
+	}
+	return w.gauge
 }
 
 // gaugeAfterQueueing returns the numbers for a call that goes after delay.
@@ -89,6 +99,9 @@ func (s *state) gaugeAfterQueueing(delay int64) gauge {
 // waitWhileWarming is bucket.wait for numbers that change as the caller
 // waits. It tries each level in turn, at the whole milliseconds that a reply can name.
 func (s *state) waitWhileWarming(cost, earliest, slack int64) int64 {
+	if earliest == 0 && s.bookableIn(s.gauge(), cost, slack) <= 0 {
+		return 0
+	}
 	wholeMs := func(ns int64) int64 { return (ns + millisecond - 1) / millisecond * millisecond }
 	for wait := wholeMs(earliest); ; {
 		next := s.warmth.nextChange(s.limit, s.now+wait)

@@ -9,54 +9,6 @@ import (
 	"throttled/engine"
 )
 
-func replyThrottle(out []byte, call *engine.Call, _ bool) []byte {
-	retry := int64(-1)
-	if call.Limited {
-		retry = engine.RoundUp(call.Wait, time.Second)
-	}
-	return appendVerdict(out, call.Limited, call.Limit, call.Remaining, retry, engine.RoundUp(call.Reset, time.Second))
-}
-
-func replyDecision(out []byte, call *engine.Call, _ bool) []byte {
-	return appendVerdict(out, call.Limited, call.Limit, call.Remaining,
-		engine.RoundUp(call.Wait, time.Millisecond), engine.RoundUp(call.Reset, time.Millisecond), int64(call.Which))
-}
-
-// triples has each number below 1000 as three digits, after a byte that says how many of them count.
-var triples = func() (table [1000][4]byte) {
-	for n := range table {
-		table[n] = [4]byte{byte(len(strconv.Itoa(n))), '0' + byte(n/100), '0' + byte(n/10%10), '0' + byte(n%10)}
-	}
-	return table
-}()
-
-// appendVerdict writes an array of limited and up to five numbers. That is most
-// of what the server writes, and redcon would make three calls for each number.
-func appendVerdict(out []byte, limited bool, numbers ...int64) []byte {
-	var text [128]byte // filled from the end, as digits come
-	at := len(text)
-	for i := len(numbers) - 1; i >= 0; i-- {
-		at -= 2
-		*(*[2]byte)(text[at:]) = [2]byte{'\r', '\n'}
-		n := uint64(max(numbers[i], -numbers[i]))
-		for ; n >= 1000; n, at = n/1000, at-3 {
-			*(*[4]byte)(text[at-4:]) = triples[n%1000]
-		}
-		*(*[4]byte)(text[at-4:]) = triples[n]
-		if at -= int(triples[n][0]) + 1; numbers[i] < 0 {
-			text[at] = '-'
-			at--
-		}
-		text[at] = ':'
-	}
-	verdict := byte('0')
-	if limited {
-		verdict = '1'
-	}
-	out = append(out, '*', '1'+byte(len(numbers)), '\r', '\n', ':', verdict, '\r', '\n')
-	return append(out, text[at:]...)
-}
-
 func replyOK(out []byte, _ *engine.Call, _ bool) []byte { return redcon.AppendOK(out) }
 
 func replyNumber(out []byte, call *engine.Call, _ bool) []byte {

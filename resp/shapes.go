@@ -23,6 +23,7 @@ type shape struct {
 	args  [][]byte
 	holes []hole
 	tail  []byte
+	reply pendingReply
 }
 
 // hole is an argument that may differ, and the bytes before it, up to its length.
@@ -30,6 +31,8 @@ type hole struct {
 	before      []byte
 	arg, clause int
 	field       holeField
+	// start and end are where it is in the frame that has just matched.
+	start, end int
 }
 
 type holeField uint8
@@ -56,6 +59,7 @@ func (c *conn) executeFrame(cmd *command, args [][]byte, frame []byte, more bool
 	case more && s.count < len(s.known) && !c.heavy && !s.unrepeatable && frame[0] == '*' && len(frame) <= maxShapeFrame:
 		if call := &c.batch.Calls[calls]; len(call.Clauses) > 0 && len(call.Clauses) <= engine.MaxClauses {
 			s.known[s.count].learn(call, calls, args, frame)
+			s.known[s.count].reply = c.pending[calls]
 			s.count++
 		}
 	}
@@ -72,7 +76,7 @@ func (s *shape) learn(call *engine.Call, index int, args [][]byte, frame []byte)
 		for s.tail[length-1] != '$' {
 			length--
 		}
-		s.holes = append(s.holes, hole{s.tail[:length], arg, clause, field})
+		s.holes = append(s.holes, hole{before: s.tail[:length], arg: arg, clause: clause, field: field})
 		s.tail = s.tail[start+len(args[arg]):]
 	}
 	for i, arg := range args {
@@ -90,60 +94,73 @@ func (s *shape) learn(call *engine.Call, index int, args [][]byte, frame []byte)
 }
 
 // match returns the size of the frame at the start of data if it has this
-// shape, and leaves its arguments in args. Otherwise it returns 0.
+// shape, and leaves in each hole where its argument is. Otherwise it returns 0.
 func (s *shape) match(data []byte) int {
-	rest := data
+	at := 0
 	for i := range s.holes {
 		h := &s.holes[i]
 		// The shortest that can follow is a digit, two line ends and a byte.
-		if len(rest) < len(h.before)+6 || string(rest[:len(h.before)]) != string(h.before) {
+		line := at + len(h.before)
+		if line+6 > len(data) || string(data[at:line]) != string(h.before) {
 			return 0
 		}
-		rest = rest[len(h.before):]
-		length, digits := 0, 0
-		for ; digits < 3 && rest[digits]-'0' <= 9; digits++ {
-			length = 10*length + int(rest[digits]-'0')
-		}
+		length, size := shortLength((*[6]byte)(data[line:]))
 		// Any of the three may be this long; a longer one is left to the parser.
-		if length == 0 || length > engine.MaxName || digits+2+length > len(rest) || rest[digits] != '\r' || rest[digits+1] != '\n' {
+		if length == 0 || length > engine.MaxName {
 			return 0
 		}
-		s.args[h.arg], rest = rest[digits+2:][:length], rest[digits+2+length:]
+		h.start, h.end = line+size, line+size+length
+		at = h.end
 	}
-	if len(rest) < len(s.tail) || string(rest[:len(s.tail)]) != string(s.tail) {
-		return 0
+	if end := at + len(s.tail); end <= len(data) && string(data[at:end]) == string(s.tail) {
+		return end
 	}
-	return len(data) - len(rest) + len(s.tail)
+	return 0
+}
+
+// shortLength reads a line of up to three digits. The length is 0 if it is anything else.
+func shortLength(line *[6]byte) (length, size int) {
+	for size < 3 && line[size]-'0' <= 9 {
+		length, size = 10*length+int(line[size]-'0'), size+1
+	}
+	if line[size] != '\r' || line[size+1] != '\n' {
+		return 0, 0
+	}
+	return length, size + 2
 }
 
 // repeat adds calls for the frames at the start of data that have a known
 // shape, until the batch has most. It returns their size and their number.
 func (c *conn) repeat(data []byte, most int) (size, frames int) {
-	known := c.shapes.known[:c.shapes.count]
-	for i := 0; i < len(known) && len(c.pending) < most; i++ {
+	w, before := c.work, len(c.pending)
+	known := w.shapes.known[:w.shapes.count]
+	for i := 0; i < len(known) && len(w.pending) < most; i++ {
 		if length := known[i].match(data[size:]); length > 0 {
-			c.addRepeat(&known[i])
-			size, frames, i = size+length, frames+1, -1
+			w.addRepeat(&known[i], data[size:])
+			size, i = size+length, -1
 		}
 	}
-	return size, frames
+	return size, len(w.pending) - before
 }
 
-func (c *conn) addRepeat(s *shape) {
-	call := c.batch.Repeat(s.call)
+func (w *work) addRepeat(s *shape, frame []byte) {
+	call := w.batch.Repeat(s.call)
 	for i := range s.holes {
 		switch h := &s.holes[i]; h.field {
 		case keyField:
-			call.Clauses[h.clause].Key = s.args[h.arg]
+			call.Clauses[h.clause].Key = frame[h.start:h.end]
 		case leaseField:
-			call.Clauses[h.clause].Lease = s.args[h.arg]
+			call.Clauses[h.clause].Lease = frame[h.start:h.end]
 		case tokenField:
-			call.Token = s.args[h.arg]
+			call.Token = frame[h.start:h.end]
 		}
 	}
 	if call.Token != nil {
-		call.Digest = c.digest(s.args[1:])
+		for _, h := range s.holes {
+			s.args[h.arg] = frame[h.start:h.end]
+		}
+		call.Digest = w.digest(s.args[1:])
 	}
-	c.pending = append(c.pending, c.pending[s.call])
-	c.pending[len(c.pending)-1].offset = len(c.local)
+	s.reply.offset = len(w.local)
+	w.pending = append(w.pending, s.reply)
 }

@@ -21,6 +21,9 @@ func (h *Hint) SlotAddress(hash uint64) uintptr {
 	return h.address.Load() + 4*uintptr(homeAmong(h.slots.Load(), hash))
 }
 
+// Large reports whether the table has outgrown what a cache keeps of each of an engine's many.
+func (h *Hint) Large() bool { return h.slots.Load() > 128 }
+
 // Update brings the hint up to date with t.
 func (h *Hint) Update(t *Table) {
 	address := uintptr(unsafe.Pointer(unsafe.SliceData(t.slots)))

@@ -48,8 +48,8 @@ func (t *Table) rebuild(arena mmap.MMap) {
 	for r := range old.All {
 		offset := len(t.arena)
 		t.index(t.group.Hash(r.Name()), offset)
-		if t.arena = t.arena[:offset+len(r)]; &t.arena[offset] != &r[0] {
-			copy(t.arena[offset:], r)
+		if t.arena = t.arena[:offset+r.size()]; recordAt(t.arena, offset) != r {
+			copy(t.arena[offset:], r.bytes())
 		}
 	}
 	if t.touched = max(old.touched, len(old.arena)); !inPlace {

@@ -6,10 +6,10 @@ import (
 )
 
 // All yields every record, expired or not. The table must not change meanwhile.
-func (t *Table) All(yield func(Record) bool) {
+func (t *Table) All(yield func(*Record) bool) {
 	for offset := firstOffset; offset < len(t.arena); {
 		r := recordAt(t.arena, offset)
-		offset += len(r)
+		offset += r.size()
 		if r.Expires() != 0 && !yield(r) {
 			return
 		}
@@ -22,7 +22,7 @@ const ScanEnd = 1 << 32
 // Scan visits about count records from a position, and returns the next one.
 // Positions are in hash order, which no rebuild changes, so a record that is
 // present throughout a scan from 0 to ScanEnd is visited exactly once.
-func (t *Table) Scan(from uint64, count int, visit func(Record)) (next uint64) {
+func (t *Table) Scan(from uint64, count int, visit func(*Record)) (next uint64) {
 	if t.records == 0 {
 		return ScanEnd
 	}
@@ -44,7 +44,7 @@ func (t *Table) Scan(from uint64, count int, visit func(Record)) (next uint64) {
 
 // Sweep drops the records that have expired by now, unless spare says
 // otherwise, and gives memory back once an eighth of the arena is waste.
-func (t *Table) Sweep(now int64, spare func(Record) bool) {
+func (t *Table) Sweep(now int64, spare func(*Record) bool) {
 	defer func() { t.sweptBytes = t.liveBytes }()
 	if t.soonest > now && !t.wasteful() {
 		return

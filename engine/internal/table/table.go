@@ -87,7 +87,7 @@ func New(group *Group, minSlots int) Table {
 
 // Cursor is the outcome of a search, which saves a write a second one.
 type Cursor struct {
-	Record
+	*Record
 	slot    uint32
 	version uint32
 }
@@ -153,14 +153,14 @@ func (t *Table) Put(c *Cursor, name []byte, hash uint64, value []byte, expires i
 	}
 }
 
-func (t *Table) fill(r Record, value []byte, slack int, expires int64) {
-	r[4] = byte(slack)
+func (t *Table) fill(r *Record, value []byte, slack int, expires int64) {
+	r.slack = uint8(slack)
 	r.setExpires(expires)
-	copy(r[r.valueStart():], value)
+	copy(r.bytes()[r.valueStart():], value)
 	t.soonest = min(t.soonest, expires)
 }
 
-func (t *Table) remove(r Record, slot int) {
+func (t *Table) remove(r *Record, slot int) {
 	if t.slots[t.next(slot)] == emptySlot {
 		t.slots[slot] = emptySlot
 		t.usedSlots--
@@ -171,12 +171,12 @@ func (t *Table) remove(r Record, slot int) {
 }
 
 // forget takes r out of the accounts, and leaves its slot to the caller.
-func (t *Table) forget(r Record) {
+func (t *Table) forget(r *Record) {
 	r.setExpires(0)
 	t.version++
 	t.records--
-	t.liveBytes -= len(r)
-	t.group.Bytes.Add(-int64(len(r) + indexShare))
+	t.liveBytes -= r.size()
+	t.group.Bytes.Add(-int64(r.size() + indexShare))
 }
 
 func (t *Table) insert(name []byte, hash uint64, value []byte, slack int, expires int64) {
@@ -187,10 +187,10 @@ func (t *Table) insert(name []byte, hash uint64, value []byte, slack int, expire
 	offset := len(t.arena)
 	t.index(hash, offset)
 	t.arena = t.arena[:offset+size]
-	r := Record(t.arena[offset:])
-	binary.LittleEndian.PutUint16(r, uint16(size))
-	binary.LittleEndian.PutUint16(r[2:], uint16(len(name)))
-	copy(r[headerSize:], name)
+	r := recordAt(t.arena, offset)
+	binary.LittleEndian.PutUint16(r.length[:], uint16(size))
+	binary.LittleEndian.PutUint16(r.nameLength[:], uint16(len(name)))
+	copy(r.Name(), name)
 	t.fill(r, value, slack, expires)
 	t.version++
 	t.records++

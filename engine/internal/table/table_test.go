@@ -32,7 +32,7 @@ func (w *twins) find(name string) Cursor {
 	Prefetch([]uintptr{new(Hint).SlotAddress(hash), w.AppendRecordAddress(nil, hash)[0]}, Reach)
 	c := w.Find([]byte(name), hash)
 	if want, ok := w.want[name]; ok != (c.Record != nil) || ok && want != (entry{string(c.Value()), c.Expires()}) {
-		w.t.Fatalf("%q is %q, not %+v", name, c.Record, want)
+		w.t.Fatalf("%q is %+v, not %+v", name, c.Record, want)
 	}
 	return c
 }
@@ -58,10 +58,10 @@ func (w *twins) checkAll(scanCount int) {
 	visits := 0
 	for r := range w.All {
 		listed[string(r.Name())] = entry{string(r.Value()), r.Expires()}
-		bytes += int64(len(r) + indexShare)
+		bytes += int64(r.size() + indexShare)
 	}
 	for at := uint64(0); at < ScanEnd; {
-		at = w.Scan(at, scanCount, func(r Record) {
+		at = w.Scan(at, scanCount, func(r *Record) {
 			scanned[string(r.Name())] = entry{string(r.Value()), r.Expires()}
 			visits++
 		})
@@ -95,7 +95,7 @@ func TestTableAgreesWithAMap(t *testing.T) {
 				switch random.IntN(400) {
 				case 0, 1:
 					until := now + random.Int64N(2)*random.Int64N(4000)
-					w.Sweep(until, func(r Record) bool { return len(r.Value()) == 7 })
+					w.Sweep(until, func(r *Record) bool { return len(r.Value()) == 7 })
 					maps.DeleteFunc(w.want, func(_ string, e entry) bool { return e.expires <= until && len(e.value) != 7 })
 					w.checkAll(1 + random.IntN(50))
 				case 2:
@@ -119,7 +119,7 @@ func TestSweepGivesTheMappingBack(t *testing.T) {
 		w.put(w.find(name), name, entry{"value", 2 - min(1, int64(i%100))})
 	}
 	full := len(w.arenaMemory)
-	never := func(Record) bool { return false }
+	never := func(*Record) bool { return false }
 	if w.Sweep(1, never); w.Len() != 100 || len(w.arenaMemory) > full/20 {
 		t.Fatalf("%d records keep %d of %d bytes", w.Len(), len(w.arenaMemory), full)
 	}
