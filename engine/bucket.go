@@ -57,7 +57,9 @@ func (g gauge) excess(debt wide.Uint, cost int64) wide.Uint {
 	return debt.Sub(wide.Mul(g.capacity-cost, g.weight))
 }
 
-func (g gauge) charged(debt wide.Uint, cost int64) wide.Uint { return debt.Add(wide.Mul(cost, g.weight)) }
+func (g gauge) charged(debt wide.Uint, cost int64) wide.Uint {
+	return debt.Add(wide.Mul(cost, g.weight))
+}
 
 func (g gauge) remaining(debt wide.Uint) int64 { return g.capacity - debt.Ceil(g.weight) }
 

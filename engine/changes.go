@@ -101,7 +101,7 @@ func (e *Engine) applyPuts(puts []put) {
 			lookups[i] = lookup{e.keyShard(hash), hash}
 		}
 	}
-	prefetchAll(lookups, nil)
+	prefetchAll(lookups)
 	for i, at := range lookups {
 		p := &puts[i]
 		at.shard.Lock()

@@ -86,7 +86,7 @@ func New(options Options) *Engine {
 	e.runs.New = func() any { return newRun(e) }
 	for i := range e.shards {
 		e.shards[i].index = i
-		e.shards[i].table = table.New(&e.group, 64+i%32)
+		e.shards[i].table = table.New(&e.group, &e.shards[i].hint, 64+i%32)
 	}
 	return e
 }

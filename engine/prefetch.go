@@ -8,64 +8,97 @@ type lookup struct {
 	hash  uint64
 }
 
-// prefetchDepth is how many lookups are overlapped. Many more would push the
-// first ones out of the cache again.
-const prefetchDepth = 64
+// prefetcher loads what lookups will read while earlier calls run. A lookup is
+// two cache misses in a row, so it takes two steps: the slot, then the record.
+type prefetcher struct {
+	// lookups and probes have had their first step.
+	lookups []lookup
+	probes  []ruleProbe
+	spans   []table.Span
+}
 
-// cacheSize is a table that stays in the cache anyway, as do a thousand rules.
-const cacheSize = 512 << 10
+const (
+	// prefetchStride is how many calls take a step together. Past that many, a processor drops some of the loads.
+	prefetchStride = 8
+	// prefetchLead is how many calls ahead of the present one have had both steps, at the least.
+	prefetchLead = 2
+	// prefetchDepth is the most that have had them, for calls that run as one. More would leave the cache again.
+	prefetchDepth = 64
 
-// prefetch starts loading the records and rules that the first calls will read, and returns how many calls it covered.
-func (r *run) prefetch(calls []Call) (covered int) {
-	lookups, probes := r.lookups[:0], r.probes[:0]
-	rules := &r.engine.rules.layers[Standing]
-	manyRules := rules.len() > 1000
-	if !manyRules && r.engine.Memory() < cacheSize {
-		return len(calls)
+	// cacheSize is a table that stays in the cache anyway, as do cachedRules.
+	cacheSize, cachedRules = 512 << 10, 1000
+)
+
+// appendRecordSpans passes over a shard that is busy: a prefetch is not worth a wait.
+func appendRecordSpans(spans []table.Span, lookups []lookup) []table.Span {
+	for _, l := range lookups {
+		if s := l.shard; s.TryLock() {
+			spans = append(spans, s.table.RecordSpan(l.hash))
+			s.Unlock()
+		}
 	}
-	for ; covered < len(calls) && len(lookups) < prefetchDepth; covered++ {
-		c := &calls[covered]
-		for i := range min(len(c.Clauses), MaxClauses) {
-			clause := &c.Clauses[i]
-			lookups = append(lookups, lookup{r.engine.keyShard(clause.hash), clause.hash})
-			if clause.Lease != nil && r.engine.leaseShard(clause.hash).hint.Large() {
-				lookups = append(lookups, r.locateLease(clause, 0).at)
+	return spans
+}
+
+// beginStep is the second step for all that have had the first.
+func (p *prefetcher) beginStep() {
+	spans := appendRecordSpans(p.spans[:0], p.lookups)
+	for _, probe := range p.probes {
+		spans = append(spans, probe.ruleSpan())
+	}
+	p.lookups, p.probes, p.spans = p.lookups[:0], p.probes[:0], spans
+}
+
+// add is the first step for a record.
+func (p *prefetcher) add(l lookup) {
+	p.lookups, p.spans = append(p.lookups, l), append(p.spans, l.shard.hint.SlotSpan(l.hash))
+}
+
+func (p *prefetcher) endStep() {
+	for _, probe := range p.probes {
+		p.spans = append(p.spans, probe.slotSpan())
+	}
+	table.Prefetch(p.spans)
+}
+
+// worthPrefetching reports whether calls would miss the cache.
+func (r *run) worthPrefetching() bool {
+	return r.engine.Memory() >= cacheSize || r.engine.rules.layers[Standing].len() > cachedRules
+}
+
+// prefetch takes a step, which is the first for the calls given.
+func (r *run) prefetch(calls []Call) {
+	p, e := &r.prefetcher, r.engine
+	p.beginStep()
+	rules := &e.rules.layers[Standing]
+	for i := range calls {
+		c := &calls[i]
+		for j := range min(len(c.Clauses), MaxClauses) {
+			clause := &c.Clauses[j]
+			p.add(lookup{e.keyShard(clause.hash), clause.hash})
+			if clause.Lease != nil && e.leaseShard(clause.hash).hint.Large() {
+				p.add(r.locateLease(clause, 0).at)
+				r.reset()
 			}
-			if manyRules {
-				probes = rules.appendProbes(probes, clause.Key)
+			if r.ruled && rules.len() > cachedRules {
+				p.probes = rules.appendProbes(p.probes, clause.Key)
 			}
 		}
 		if c.Token != nil {
-			lookups = append(lookups, r.engine.locatePiece(r.tokenName(c)), r.engine.locatePiece(r.name(rosterPiece, c.Clauses[0].Key)))
+			p.add(e.locatePiece(r.tokenName(c)))
+			p.add(e.locatePiece(r.name(rosterPiece, c.Clauses[0].Key)))
+			r.reset()
 		}
 	}
-	r.lookups, r.probes = lookups, probes
-	r.reset()
-	prefetchAll(lookups, probes)
-	return covered
+	p.endStep()
 }
 
-// prefetchAll passes over a shard that is busy: a prefetch is not worth a wait.
-func prefetchAll(lookups []lookup, probes []ruleProbe) {
-	var room [4 * prefetchDepth]uintptr
-	addresses := room[:0]
-	for _, l := range lookups {
-		addresses = append(addresses, l.shard.hint.SlotAddress(l.hash))
+// prefetchAll takes both steps for at most prefetchDepth lookups, whose work is too short to hide a miss behind.
+func prefetchAll(lookups []lookup) {
+	var room [prefetchDepth]table.Span
+	for i, l := range lookups {
+		room[i] = l.shard.hint.SlotSpan(l.hash)
 	}
-	for _, p := range probes {
-		addresses = append(addresses, p.slotAddress())
-	}
-	table.Prefetch(addresses, 16)
-	addresses = addresses[:0]
-	for _, l := range lookups {
-		if l.shard.TryLock() {
-			addresses = l.shard.table.AppendRecordAddress(addresses, l.hash)
-			l.shard.hint.Update(&l.shard.table)
-			l.shard.Unlock()
-		}
-	}
-	for _, p := range probes {
-		addresses = append(addresses, p.ruleAddress())
-	}
-	table.Prefetch(addresses, table.Reach)
+	table.Prefetch(room[:len(lookups)])
+	table.Prefetch(appendRecordSpans(room[:0], lookups))
 }

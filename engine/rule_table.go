@@ -3,6 +3,8 @@ package engine
 import (
 	"hash/maphash"
 	"unsafe"
+
+	"throttled/engine/internal/table"
 )
 
 // ruleTable is rules by name: the pattern without its star. It is not a Go map
@@ -89,19 +91,21 @@ func (t *ruleTable) appendProbe(probes []ruleProbe, name []byte) []ruleProbe {
 	return append(probes, ruleProbe{t, maphash.Bytes(ruleSeed, name)})
 }
 
-func (p ruleProbe) slotAddress() uintptr {
-	return uintptr(unsafe.Pointer(&p.table.slots[p.table.wrap(p.hash)]))
+func (p ruleProbe) slotSpan() table.Span {
+	first := uintptr(unsafe.Pointer(&p.table.slots[p.table.wrap(p.hash)]))
+	return table.Span{First: first, Last: first + unsafe.Sizeof(ruleSlot{})}
 }
 
-// ruleAddress returns the rule's, or one that is in the cache already if there is no such rule.
-func (p ruleProbe) ruleAddress() uintptr {
+// ruleSpan returns the rule's, or one that is in the cache already if there is no such rule.
+func (p ruleProbe) ruleSpan() table.Span {
 	t := p.table
 	for i := t.wrap(p.hash); t.slots[i].rule != nil; i = t.wrap(i + 1) {
 		if t.slots[i].hash == p.hash {
-			return uintptr(unsafe.Pointer(t.slots[i].rule))
+			first := uintptr(unsafe.Pointer(t.slots[i].rule))
+			return table.Span{First: first, Last: first + unsafe.Sizeof(Rule{}) - 1}
 		}
 	}
-	return p.slotAddress()
+	return p.slotSpan()
 }
 
 // newRule returns a rule that keeps a short pattern within itself, and so in the same two cache lines.

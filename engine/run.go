@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"math/bits"
 	"math/rand/v2"
 )
@@ -32,8 +33,7 @@ type run struct {
 	stored Limit
 	staging
 
-	lookups []lookup
-	probes  []ruleProbe
+	prefetcher prefetcher
 
 	counts  [algorithmCount + 1][verdictCount]uint32
 	sampler sampler
@@ -97,19 +97,29 @@ func (r *run) runInGate(b *Batch, now int64, journal *Journal, alone bool) bool 
 	}
 	r.ruled = e.rules.len() > 0
 	r.sampler.begin(&e.busiest, r.start)
-	for calls, fetched := b.Calls, 0; len(calls) > 0; {
-		if fetched <= 0 && len(calls) > 1 {
-			fetched = r.prefetch(calls)
+	r.runCalls(b.Calls)
+	return true
+}
+
+func (r *run) runCalls(calls []Call) {
+	// The calls before ahead have had the first step of a prefetch, and all but the last stride of them both.
+	ahead := math.MaxInt
+	if len(calls) > 1 && r.worthPrefetching() {
+		ahead = 0
+	}
+	for i, n := 0, 0; i < len(calls); i += n {
+		c := &calls[i]
+		n = min(max(1, int(c.Group)), len(calls)-i)
+		for ; ahead < i+min(n, prefetchDepth)+prefetchLead+prefetchStride; ahead += prefetchStride {
+			ahead = max(ahead, i)
+			r.prefetch(calls[min(ahead, len(calls)):min(ahead+prefetchStride, len(calls))])
 		}
-		n := min(max(1, int(calls[0].Group)), len(calls))
-		r.runLocked(calls[:n])
-		if calls[0].Waited == 0 && calls[0].Holds() {
-			(&Batch{Calls: calls[n:]}).Fail(errHeldUp)
+		if r.runLocked(calls[i : i+n]); c.Patience == Wait && c.Waited == 0 && c.Holds() {
+			(&Batch{Calls: calls[i+n:]}).Fail(errHeldUp)
 			break
 		}
-		calls, fetched = calls[n:], fetched-n
 	}
-	return true
+	r.prefetcher.lookups, r.prefetcher.probes = r.prefetcher.lookups[:0], r.prefetcher.probes[:0]
 }
 
 // runLocked runs one call, or one group, under the locks of all its keys.

@@ -191,7 +191,6 @@ func (r *run) writePiece(l *location, value []byte, expires int64) {
 		l.found = r.find(l.at, l.name)
 	}
 	r.write(l.at, &l.found, l.name, value, expires)
-	l.at.shard.hint.Update(&l.at.shard.table)
 	l.at.shard.Unlock()
 }
 

@@ -161,6 +161,6 @@ func (w *work) addRepeat(s *shape, frame []byte) {
 		}
 		call.Digest = w.digest(s.args[1:])
 	}
-	s.reply.offset = len(w.local)
 	w.pending = append(w.pending, s.reply)
+	w.pending[len(w.pending)-1].offset = len(w.local)
 }

@@ -1,18 +1,23 @@
 #include "textflag.h"
 
-TEXT ·Prefetch(SB), NOSPLIT, $0-32
-	MOVQ addresses_base+0(FP), SI
-	MOVQ addresses_len+8(FP), CX
-	MOVQ reach+24(FP), BX
+TEXT ·Prefetch(SB), NOSPLIT, $0-24
+	MOVQ spans_base+0(FP), SI
+	MOVQ spans_len+8(FP), CX
 
-next:
-	SUBQ       $1, CX
-	JLT        done
-	MOVQ       (SI), AX
-	ADDQ       $8, SI
+span:
+	SUBQ $1, CX
+	JLT  done
+	MOVQ (SI), AX
+	MOVQ 8(SI), BX
+	ADDQ $16, SI
+
+line:
 	PREFETCHT0 (AX)
-	PREFETCHT0 (AX)(BX*1)
-	JMP        next
+	ADDQ       $64, AX
+	CMPQ       AX, BX
+	JCS        line
+	PREFETCHT0 (BX)
+	JMP        span
 
 done:
 	RET

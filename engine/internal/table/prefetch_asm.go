@@ -2,9 +2,9 @@
 
 package table
 
-// Prefetch asks the processor for the cache line at each address, and the one
-// reach bytes on. It never faults, so it needs no lock. That matters: an
-// atomic instruction between two prefetches would keep their page walks from overlapping.
+// Prefetch asks the processor for the cache lines of each span. It never
+// faults, so it needs no lock. That matters: an atomic instruction between two
+// prefetches would keep their page walks from overlapping.
 //
 //go:noescape
-func Prefetch(addresses []uintptr, reach uintptr)
+func Prefetch(spans []Span)

@@ -3,4 +3,4 @@
 package table
 
 // Prefetch does nothing on this processor.
-func Prefetch([]uintptr, uintptr) {}
+func Prefetch([]Span) {}

@@ -38,11 +38,12 @@ func (t *Table) rebuild(arena mmap.MMap) {
 		unmap(t.slotMemory)
 		t.slotMemory = mapMemory(4 * slots)
 		t.slots = unsafe.Slice((*uint32)(unsafe.Pointer(&t.slotMemory[0])), slots)
+		t.hint.update(t.slots)
 	}
 	clear(t.slots) // also of new memory: a page that is first read and then written faults twice
 	t.arenaMemory, t.arena = arena, arena[:firstOffset]
 	t.offsetMask = 1<<bits.Len(uint(len(arena))) - 1
-	t.usedSlots = 0
+	t.usedSlots, t.reach = 0, uintptr(min(t.liveBytes/max(1, t.records), maxReach))
 	t.version++
 	inPlace := old.arenaMemory != nil && &arena[0] == &old.arenaMemory[0]
 	for r := range old.All {

@@ -65,6 +65,8 @@ type Table struct {
 	version uint32
 	// soonest is no later than the earliest expiry.
 	soonest int64
+	// reach is from the first byte to the last of a usual record.
+	reach uintptr
 
 	records   int
 	usedSlots int // records, and vacated slots
@@ -76,13 +78,14 @@ type Table struct {
 	sweptBytes              int
 	slotMemory, arenaMemory mmap.MMap
 	group                   *Group
+	hint                    *Hint
 }
 
-// New returns an empty table that starts with minSlots slots. Tables that
+// New returns an empty table that starts with minSlots slots, and keeps hint up to date. Tables that
 // fill at the same pace should start at different sizes, or they would all
 // rebuild at the same moment.
-func New(group *Group, minSlots int) Table {
-	return Table{group: group, minSlots: minSlots, soonest: math.MaxInt64}
+func New(group *Group, hint *Hint, minSlots int) Table {
+	return Table{group: group, hint: hint, minSlots: minSlots, soonest: math.MaxInt64}
 }
 
 // Cursor is the outcome of a search, which saves a write a second one.
@@ -216,7 +219,8 @@ func (t *Table) index(hash uint64, offset int) {
 // They are no longer charged to the group.
 func (t *Table) Detach() Table {
 	old := *t
-	*t = New(old.group, old.minSlots)
+	*t = New(old.group, old.hint, old.minSlots)
+	t.hint.update(nil)
 	t.version = old.version + 1
 	t.group.Bytes.Add(-old.charge())
 	return old
@@ -227,6 +231,7 @@ func (t *Table) Attach(old Table) {
 	t.Clear()
 	old.version = t.version + 1
 	*t = old
+	t.hint.update(t.slots)
 	t.group.Bytes.Add(t.charge())
 }
 

@@ -22,14 +22,14 @@ type twins struct {
 }
 
 func newTwins(t *testing.T) *twins {
-	w := &twins{t: t, Table: New(&Group{Seed: maphash.MakeSeed()}, 8), want: map[string]entry{}}
+	w := &twins{t: t, Table: New(&Group{Seed: maphash.MakeSeed()}, new(Hint), 8), want: map[string]entry{}}
 	t.Cleanup(w.Clear)
 	return w
 }
 
 func (w *twins) find(name string) Cursor {
 	hash := w.group.Hash([]byte(name))
-	Prefetch([]uintptr{new(Hint).SlotAddress(hash), w.AppendRecordAddress(nil, hash)[0]}, Reach)
+	Prefetch([]Span{w.hint.SlotSpan(hash), w.RecordSpan(hash)})
 	c := w.Find([]byte(name), hash)
 	if want, ok := w.want[name]; ok != (c.Record != nil) || ok && want != (entry{string(c.Value()), c.Expires()}) {
 		w.t.Fatalf("%q is %+v, not %+v", name, c.Record, want)
