@@ -138,14 +138,16 @@ func (b *Batch) Add(op Op) *Call {
 	return c
 }
 
-// Repeat appends a copy of the call at an index, with clauses of its own. The pointer is good until the next Add.
+// Repeat appends a call that asks what the one at an index does, with clauses of its
+// own. A token and its digest are left to the caller. The pointer is good until the next Add.
 func (b *Batch) Repeat(index int) *Call {
 	c := extend(&b.Calls)
-	*c = b.Calls[index]
-	for i := range c.Clauses {
-		*extend(&b.clauses) = c.Clauses[i]
+	model, first := &b.Calls[index], len(b.clauses)
+	c.Op, c.Patience, c.Within, c.N = model.Op, model.Patience, model.Within, model.N
+	for i := range model.Clauses {
+		*extend(&b.clauses) = model.Clauses[i]
 	}
-	c.Clauses = b.clauses[len(b.clauses)-len(c.Clauses):]
+	c.Clauses = b.clauses[first:]
 	return c
 }
 

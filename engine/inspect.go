@@ -54,8 +54,8 @@ func (r *run) inspect(c *Call) *Error {
 	}
 	for _, claim := range claims {
 		if claim.limit.algorithm == Concurrency {
-			for name, h := range claim.notedLeases {
-				showLease(nil, name, h)
+			for n, h := range claim.notedLeases {
+				showLease(nil, n.name(), h)
 			}
 			apart += claim.unitsApart()
 		}

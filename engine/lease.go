@@ -1,5 +1,7 @@
 package engine
 
+import "encoding/binary"
+
 // holding is some units that are held until a moment, and for how long each renewal holds them.
 // The zero value is a lease that is not live.
 type holding struct {
@@ -18,25 +20,45 @@ type lease struct {
 	clause  *Clause
 	variant byte
 	pinned  bool
-	// others is the notes of the key's other live leases, and piece the name of this one's piece, once it is needed.
-	others, piece []byte
+	// others is the notes of the key's other live leases, in a buffer that is reused.
+	others []byte
+	// piece is the name of this one's piece, once it is needed.
+	piece []byte
 }
 
-// maxNotes is about how many bytes of leases a key keeps with it: four whose names are UUIDs.
-const maxNotes = 200
+// note is a lease that is stored with its key: expires i64, life i64, units u32, its name's length u16, and that name.
+type note []byte
 
-func readNote(in *reader) (name []byte, h holding) {
-	return in.bytes(), holding{expires: in.int64(), units: in.uvarint(), life: in.uvarint()}
+const (
+	noteHeader = 22
+	// maxNotes is how many bytes of notes a key keeps: four whose names are UUIDs.
+	maxNotes = 240
+)
+
+// cutNote returns the first note and those after it.
+func cutNote(notes []byte) (first note, rest []byte) {
+	size := min(noteHeader+int(binary.LittleEndian.Uint16(notes[20:])), len(notes))
+	return notes[:size], notes[size:]
+}
+
+func (n note) name() []byte { return n[noteHeader:] }
+
+func (n note) holding() holding {
+	le, head := binary.LittleEndian, (*[noteHeader]byte)(n)
+	return holding{expires: int64(le.Uint64(head[:])), life: int64(le.Uint64(head[8:])), units: int64(le.Uint32(head[16:]))}
 }
 
 func appendNote(dst, name []byte, h holding) []byte {
-	return appendUvarint(appendUvarint(appendInt64(appendBytes(dst, name), h.expires), h.units), h.life)
+	dst = binary.LittleEndian.AppendUint32(appendInt64(appendInt64(dst, h.expires), h.life), uint32(h.units))
+	return append(appendUint16(dst, len(name)), name...)
 }
 
 // notedLeases yields the live leases that a state has with it.
-func (s *state) notedLeases(yield func(name []byte, h holding) bool) {
-	for in := (reader{rest: s.log.notes}); len(in.rest) > 0; {
-		if name, h := readNote(&in); h.expires > s.now && !yield(name, h) {
+func (s *state) notedLeases(yield func(note, holding) bool) {
+	for rest := s.log.notes; len(rest) >= noteHeader; {
+		var n note
+		n, rest = cutNote(rest)
+		if h := n.holding(); h.expires > s.now && !yield(n, h) {
 			return
 		}
 	}
@@ -45,17 +67,18 @@ func (s *state) notedLeases(yield func(name []byte, h holding) bool) {
 // loadLease gives a loaded state the lease of a clause.
 func (r *run) loadLease(s *state, c *Call, clause *Clause, shadow bool) {
 	l := &s.lease
-	l.holding, l.clause, l.pinned, l.piece = holding{}, clause, c.Token != nil, nil
+	l.holding = holding{}
+	l.clause, l.pinned, l.piece, l.others = clause, c.Token != nil, nil, l.others[:0]
 	l.variant = flag(perCallLease, s.limit.perCall) | flag(shadowLease, shadow)
-	others, apart := r.draft(), s.log.total
-	for name, h := range s.notedLeases {
-		if apart -= h.units; string(name) == string(clause.Lease) {
+	apart := s.log.total
+	for n, h := range s.notedLeases {
+		if apart -= h.units; string(n.name()) == string(clause.Lease) {
 			l.holding = h
 		} else {
-			others = appendNote(others, name, h)
+			l.others = append(l.others, n...)
 		}
 	}
-	if l.others = r.keep(others); l.expires == 0 && apart > 0 {
+	if l.expires == 0 && apart > 0 {
 		l.holding = decodeHolding(r.getLive(r.pieceOf(l)))
 	}
 }
@@ -84,16 +107,20 @@ func (concurrency) charge(s *state, cost int64) (int64, *Error) {
 // hold takes the state's lease, or starts its life again.
 func (s *state) hold(units, life int64) *Error {
 	l, pieces := &s.lease, s.log.tree.pieces
-	live := l.expires != 0
-	if live {
-		s.log.take(l.expires, l.units)
-	}
+	old := l.holding
 	l.units, l.life, l.expires = units, life, s.now+life
-	if name := l.clause.Lease; l.id == 0 && !l.pinned && (live || len(l.others)+len(name) <= maxNotes) {
-		s.log.notes = pieces.keep(appendNote(append(pieces.draft(), l.others...), name, l.holding))
+	if name := l.clause.Lease; l.id == 0 && !l.pinned && len(l.others)+noteHeader+len(name) <= maxNotes {
+		l.others = appendNote(l.others, name, l.holding)
 	} else {
-		s.log.notes = l.others
 		pieces.putApart(l)
+	}
+	s.log.notes = l.others
+	if units == old.units && s.log.postpone(mark{at: old.expires, units: units}, l.expires) {
+		s.until = l.expires
+		return nil
+	}
+	if old.expires != 0 {
+		s.log.take(old.expires, old.units)
 	}
 	return s.remember(l.expires, units)
 }

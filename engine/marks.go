@@ -14,6 +14,7 @@ type mark struct {
 
 // A mark is stored as at and units, and above the leaves of a tree its node.
 const (
+	momentSize   = 8
 	markSize     = 16
 	nodeMarkSize = 24
 )
@@ -32,6 +33,29 @@ func liveMarks(data []byte, size int, now int64) marks {
 		m.data = m.data[size:]
 	}
 	return m
+}
+
+// unpack adds the stored marks that are later than now, which are of one unit if
+// they are only moments, and returns their units.
+func (m *marks) unpack(stored []byte, size int, now int64) (sum int64) {
+	data := m.data
+	for ; len(stored) >= size; stored = stored[size:] {
+		if at, units := int64(binary.LittleEndian.Uint64(stored)), int64(1); at > now {
+			if size == markSize {
+				units = int64(binary.LittleEndian.Uint64(stored[momentSize:]))
+			}
+			data, sum = appendInt64(appendInt64(data, at), units), sum+units
+		}
+	}
+	m.data = data
+	return sum
+}
+
+func (m marks) appendMoments(dst []byte) []byte {
+	for place := 0; place < len(m.data); place += m.size {
+		dst = appendInt64(dst, m.field(place))
+	}
+	return dst
 }
 
 func (m marks) field(offset int) int64 { return int64(binary.LittleEndian.Uint64(m.data[offset:])) }

@@ -33,7 +33,7 @@ const (
 func appendRecordSpans(spans []table.Span, lookups []lookup) []table.Span {
 	for _, l := range lookups {
 		if s := l.shard; s.TryLock() {
-			spans = append(spans, s.table.RecordSpan(l.hash))
+			spans = s.table.AppendRecordSpans(spans, l.hash)
 			s.Unlock()
 		}
 	}
@@ -95,7 +95,7 @@ func (r *run) prefetch(calls []Call) {
 
 // prefetchAll takes both steps for at most prefetchDepth lookups, whose work is too short to hide a miss behind.
 func prefetchAll(lookups []lookup) {
-	var room [prefetchDepth]table.Span
+	var room [2 * prefetchDepth]table.Span
 	for i, l := range lookups {
 		room[i] = l.shard.hint.SlotSpan(l.hash)
 	}

@@ -30,7 +30,11 @@ type state struct {
 // algorithm will not look at.
 func (s *state) reset(limit *Limit, now int64) {
 	s.limit, s.now, s.changed = limit, now, false
-	s.until, s.lockedUntil, s.counters, s.debt, s.warmth = 0, 0, [2]int64{}, wide.Uint{}, warmth{}
+	s.until, s.lockedUntil = 0, 0
+	// One by one: a tuple of these would be copied through the stack.
+	s.counters = [2]int64{}
+	s.debt = wide.Uint{}
+	s.warmth = warmth{}
 	if limit.spec.logged {
 		s.log.reset(now)
 	}
@@ -70,7 +74,7 @@ func (s *state) appendTo(dst []byte) []byte {
 		dst = appendPadded(dst, n, l.count)
 	}
 	if spec.logged {
-		dst = s.log.appendTo(dst)
+		dst = s.log.appendTo(dst, l.algorithm == SlidingLog)
 	}
 	if s.locked() || l.warmup != 0 {
 		dst = appendInt64(appendInt64(dst, s.until), s.lockedUntil)

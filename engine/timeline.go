@@ -19,19 +19,27 @@ type timeline struct {
 const (
 	// maxRecent covers the marks of a sliding window with the default slices.
 	maxRecent = 12
-	// These are set in the stored count of recent marks if such a part follows them.
+
+	// A stored timeline starts with a byte: the count of its recent marks, and what follows them.
+	countBits         = 0x0f
 	hasTree, hasNotes = 0x80, 0x40
+	// allSingle says that each recent mark is one unit, and so is stored as its moment alone.
+	allSingle = 0x20
 )
 
 func (t *timeline) reset(now int64) {
-	t.recent, t.total, t.notes = marks{t.recent.data[:0], markSize}, 0, nil
-	t.tree = tree{now: now, pieces: t.tree.pieces}
+	t.recent.data, t.recent.size, t.total, t.notes = t.recent.data[:0], markSize, 0, nil
+	t.tree.root = mark{}
+	t.tree.units, t.tree.now = 0, now
 }
 
 func (t *timeline) decode(r *reader) {
 	header := r.byte()
-	live := liveMarks(r.take(int(header&^(hasTree|hasNotes))*markSize), markSize, t.tree.now)
-	t.recent.data, t.total = append(t.recent.data, live.data...), live.sum()
+	count, size := int(header&countBits), markSize
+	if header&allSingle != 0 {
+		size = momentSize
+	}
+	t.total = t.recent.unpack(r.take(count*size), size, t.tree.now)
 	if header&hasTree != 0 {
 		t.tree.decode(r)
 		t.total += t.tree.units
@@ -41,9 +49,14 @@ func (t *timeline) decode(r *reader) {
 	}
 }
 
-func (t *timeline) appendTo(dst []byte) []byte {
-	header := len(dst)
-	dst = append(append(dst, byte(len(t.recent.data)/markSize)), t.recent.data...)
+// appendTo is told whether the timeline is a log of single grants. Any other keeps its size while its units change.
+func (t *timeline) appendTo(dst []byte, ofGrants bool) []byte {
+	header, count := len(dst), len(t.recent.data)/markSize
+	if ofGrants && t.total-t.tree.units == int64(count) {
+		dst = t.recent.appendMoments(append(dst, byte(count)|allSingle))
+	} else {
+		dst = append(append(dst, byte(count)), t.recent.data...)
+	}
 	if !t.tree.empty() {
 		dst[header] |= hasTree
 		dst = t.tree.appendTo(dst)
@@ -87,6 +100,16 @@ func (t *timeline) take(from, n int64) int64 {
 	t.recent.take(from, &left)
 	t.total -= n - left
 	return n - left
+}
+
+// postpone moves the latest mark on to a later moment, if it is the one given.
+func (t *timeline) postpone(m mark, to int64) bool {
+	last := len(t.recent.data) - markSize
+	if last < 0 || to < m.at || t.recent.field(last) != m.at || t.recent.field(last+momentSize) != m.units {
+		return false
+	}
+	t.recent.set(last, mark{at: to, units: m.units})
+	return true
 }
 
 // takeNewest removes up to n units from the end.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -20,8 +21,16 @@ const (
 
 	// A client is lent to a lane after laneStreak reads in a row, each of at most laneDepth
 	// quick calls and laneBytes. That makes the cost of lending small beside theirs.
-	laneStreak, laneDepth, laneBytes = 64 / fault.Haste, 8, 1 << 10
+	laneStreak = 64 / fault.Haste
 )
+
+// Short pipelines gain a tenth from a lane, which is not worth the core that lanes leave unused, if there is one.
+var laneDepth, laneBytes = func() (int, int) {
+	if runtime.GOMAXPROCS(0) == 1 {
+		return 32, firstBuffer
+	}
+	return 8, 1 << 10
+}()
 
 // conn is one client. Its goroutine reads, runs what arrived as one batch, and writes.
 type conn struct {
@@ -179,7 +188,7 @@ func (c *conn) received(n int) {
 	c.flush()
 	c.server.commands.Add(commands)
 	c.releaseWork()
-	small := commands > 0 && commands <= laneDepth && n <= laneBytes && cap(c.frames.buffer) <= freeShare
+	small := commands > 0 && commands <= int64(laneDepth) && n <= laneBytes && cap(c.frames.buffer) <= freeShare
 	if c.streak++; !small || c.tx.open || !c.frames.drained() {
 		c.streak = 0
 	}

@@ -51,6 +51,8 @@ func BenchmarkPipelines(b *testing.B) {
 		{"log", "CL.TAKE # sliding-log 1000 1d", 64}, {"counter", "CL.TAKE # sliding-counter 1000 1d", 64},
 		{"lease", "CL.TAKE # concurrency 10 1h LEASE worker", 64}, {"id", "CL.TAKE # token-bucket 1000 1d ID #", 64},
 		{"and", "CL.TAKE # token-bucket 1000 1d AND # fixed-window 1000 1d", 64}, {"rule", "CL.TAKE #", 64},
+		{"renew", "CL.TAKE # concurrency 10 1h LEASE worker\nCL.RENEW # worker\nCL.RENEW # worker\nCL.RELEASE # other", 16},
+		{"adjust", "CL.ADJUST # token-bucket 1000000 1000d BY 1\nCL.PEEK # token-bucket 1000000 1000d", 32},
 	} {
 		b.Run(load.name, func(b *testing.B) {
 			e, replica := engine.New(engine.Options{}), engine.New(engine.Options{})

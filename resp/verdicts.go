@@ -60,14 +60,21 @@ func (v *verdict) number(at uint8, n int64) (end uint8) {
 	if uint64(n+1) >= uint64(len(lines)) {
 		return v.longNumber(at, uint64(n))
 	}
-	line := lines[n+1]
+	return v.line(at, lines[n+1])
+}
+
+func (v *verdict) line(at uint8, line uint64) (end uint8) {
 	binary.LittleEndian.PutUint64(v[at:], line)
 	return at + uint8(line>>56)
 }
 
 // longNumber writes the thousands, and over their line's end the last three digits of a line from 1000 on.
 func (v *verdict) longNumber(at uint8, n uint64) (end uint8) {
-	at = v.number(at, int64(n/1000))
+	if thousands := n / 1000; thousands < uint64(len(lines)-1) {
+		at = v.line(at, lines[thousands+1])
+	} else {
+		at = v.longNumber(at, thousands)
+	}
 	binary.LittleEndian.PutUint64(v[at-2:], lines[1001+n%1000]>>16)
 	return at + 3
 }

@@ -7,7 +7,7 @@ import (
 
 // With a million keys, a lookup is two cache misses in a row: the slot, then
 // the record. A caller hides them behind other work by prefetching the
-// SlotSpan, later the RecordSpan, and later still calling Find.
+// SlotSpan, later the record, and later still calling Find.
 
 // Span is the addresses of the first and the last of some bytes.
 type Span struct{ First, Last uintptr }
@@ -36,18 +36,25 @@ func (h *Hint) update(slots []uint32) {
 // maxReach bounds how much of a record is prefetched.
 const maxReach = 256
 
-// RecordSpan returns where the record that hash most likely names is, or else where a new one would go.
-func (t *Table) RecordSpan(hash uint64) Span {
-	offset := uint32(len(t.arena))
+// growthMemory is for how many lookups a record that outgrew its place is taken as a sign that others will.
+const growthMemory = 8
+
+// AppendRecordSpans appends where the record that hash most likely names is, and where it may have to go.
+func (t *Table) AppendRecordSpans(spans []Span, hash uint64) []Span {
+	arena := uintptr(unsafe.Pointer(unsafe.SliceData(t.arena)))
 	if len(t.slots) != 0 {
 		tag := t.tag(hash)
 		for i := t.home(hash); t.slots[i] != emptySlot; i = t.next(i) {
 			if t.slots[i]^tag <= t.offsetMask {
-				offset = t.slots[i] ^ tag
+				first := arena + uintptr(t.slots[i]^tag)
+				if spans = append(spans, Span{first, first + t.reach}); t.growing == 0 {
+					return spans
+				}
+				t.growing--
 				break
 			}
 		}
 	}
-	first := uintptr(unsafe.Pointer(unsafe.SliceData(t.arena))) + uintptr(offset)
-	return Span{first, first + t.reach}
+	end := arena + uintptr(len(t.arena))
+	return append(spans, Span{end, end + t.reach})
 }

@@ -43,7 +43,7 @@ func (t *Table) rebuild(arena mmap.MMap) {
 	clear(t.slots) // also of new memory: a page that is first read and then written faults twice
 	t.arenaMemory, t.arena = arena, arena[:firstOffset]
 	t.offsetMask = 1<<bits.Len(uint(len(arena))) - 1
-	t.usedSlots, t.reach = 0, uintptr(min(t.liveBytes/max(1, t.records), maxReach))
+	t.usedSlots = 0
 	t.version++
 	inPlace := old.arenaMemory != nil && &arena[0] == &old.arenaMemory[0]
 	for r := range old.All {

@@ -65,8 +65,10 @@ type Table struct {
 	version uint32
 	// soonest is no later than the earliest expiry.
 	soonest int64
-	// reach is from the first byte to the last of a usual record.
+	// reach is a running mean of the sizes of new records.
 	reach uintptr
+	// growing counts down from growthMemory.
+	growing int
 
 	records   int
 	usedSlots int // records, and vacated slots
@@ -147,7 +149,7 @@ func (t *Table) Put(c *Cursor, name []byte, hash uint64, value []byte, expires i
 			return
 		}
 		if spare < 0 {
-			slack = slackFor(value)
+			slack, t.growing = slackFor(value), growthMemory
 		}
 		t.remove(r, int(c.slot))
 	}
@@ -195,6 +197,7 @@ func (t *Table) insert(name []byte, hash uint64, value []byte, slack int, expire
 	binary.LittleEndian.PutUint16(r.nameLength[:], uint16(len(name)))
 	copy(r.Name(), name)
 	t.fill(r, value, slack, expires)
+	t.reach = (3*t.reach + uintptr(min(size, maxReach))) / 4
 	t.version++
 	t.records++
 	if t.liveBytes += size; t.Full() {

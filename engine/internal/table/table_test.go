@@ -29,7 +29,7 @@ func newTwins(t *testing.T) *twins {
 
 func (w *twins) find(name string) Cursor {
 	hash := w.group.Hash([]byte(name))
-	Prefetch([]Span{w.hint.SlotSpan(hash), w.RecordSpan(hash)})
+	Prefetch(w.AppendRecordSpans([]Span{w.hint.SlotSpan(hash)}, hash))
 	c := w.Find([]byte(name), hash)
 	if want, ok := w.want[name]; ok != (c.Record != nil) || ok && want != (entry{string(c.Value()), c.Expires()}) {
 		w.t.Fatalf("%q is %+v, not %+v", name, c.Record, want)
