@@ -56,6 +56,8 @@ type Clause struct {
 
 	// hash is the key's, and leaseHash the lease's, or 0 if that is not known yet.
 	hash, leaseHash uint64
+	// likelyRule is the key's standing rule if it covers the key at all: a prefetch has found it by its hash.
+	likelyRule *Rule
 }
 
 // Call is one request and, once it has run, its result.

@@ -11,6 +11,8 @@ type lookup struct {
 // prefetcher loads what lookups will read while earlier calls run. A lookup is
 // two cache misses in a row, so it takes two steps: the slot, then the record.
 type prefetcher struct {
+	// rules says that those are prefetched too.
+	rules bool
 	// lookups and probes have had their first step.
 	lookups []lookup
 	probes  []ruleProbe
@@ -18,10 +20,10 @@ type prefetcher struct {
 }
 
 const (
-	// prefetchStride is how many calls take a step together. Past that many, a processor drops some of the loads.
+	// prefetchStride is about how many lookups take a step together. Of many more, a processor drops some.
 	prefetchStride = 8
 	// prefetchLead is how many calls ahead of the present one have had both steps, at the least.
-	prefetchLead = 2
+	prefetchLead = 3
 	// prefetchDepth is the most that have had them, for calls that run as one. More would leave the cache again.
 	prefetchDepth = 64
 
@@ -44,7 +46,11 @@ func appendRecordSpans(spans []table.Span, lookups []lookup) []table.Span {
 func (p *prefetcher) beginStep() {
 	spans := appendRecordSpans(p.spans[:0], p.lookups)
 	for _, probe := range p.probes {
-		spans = append(spans, probe.ruleSpan())
+		if clause := probe.clause; clause.likelyRule == nil {
+			if clause.likelyRule = probe.candidate(); clause.likelyRule != nil {
+				spans = append(spans, clause.likelyRule.span())
+			}
+		}
 	}
 	p.lookups, p.probes, p.spans = p.lookups[:0], p.probes[:0], spans
 }
@@ -61,18 +67,12 @@ func (p *prefetcher) endStep() {
 	table.Prefetch(p.spans)
 }
 
-// worthPrefetching reports whether calls would miss the cache.
-func (r *run) worthPrefetching() bool {
-	return r.engine.Memory() >= cacheSize || r.engine.rules.layers[Standing].len() > cachedRules
-}
-
-// prefetch takes a step, which is the first for the calls given.
-func (r *run) prefetch(calls []Call) {
+// prefetch takes a step, and returns for how many of the calls it was the first.
+func (r *run) prefetch(calls []Call) (begun int) {
 	p, e := &r.prefetcher, r.engine
 	p.beginStep()
-	rules := &e.rules.layers[Standing]
-	for i := range calls {
-		c := &calls[i]
+	for ; begun < len(calls) && len(p.lookups)+len(p.probes) < prefetchStride; begun++ {
+		c := &calls[begun]
 		for j := range min(len(c.Clauses), MaxClauses) {
 			clause := &c.Clauses[j]
 			p.add(lookup{e.keyShard(clause.hash), clause.hash})
@@ -80,8 +80,8 @@ func (r *run) prefetch(calls []Call) {
 				p.add(r.locateLease(clause, 0).at)
 				r.reset()
 			}
-			if r.ruled && rules.len() > cachedRules {
-				p.probes = rules.appendProbes(p.probes, clause.Key)
+			if p.rules {
+				p.probes = e.rules.layers[Standing].appendProbes(p.probes, clause)
 			}
 		}
 		if c.Token != nil {
@@ -91,6 +91,7 @@ func (r *run) prefetch(calls []Call) {
 		}
 	}
 	p.endStep()
+	return begun
 }
 
 // prefetchAll takes both steps for at most prefetchDepth lookups, whose work is too short to hide a miss behind.

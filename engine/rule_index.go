@@ -45,12 +45,15 @@ func (x *ruleIndex) match(key []byte, now int64) *Rule {
 	return nil
 }
 
-// appendProbes appends the first lookups that match would make.
-func (x *ruleIndex) appendProbes(probes []ruleProbe, key []byte) []ruleProbe {
-	probes = x.exact.appendProbe(probes, key)
+// appendProbes appends the first lookups that match would make for a clause's key, in its order.
+func (x *ruleIndex) appendProbes(probes []ruleProbe, clause *Clause) []ruleProbe {
+	key := clause.Key
+	if x.exact.rules > 0 {
+		probes = append(probes, x.exact.probe(key, clause))
+	}
 	for i, left := len(x.lengths)-1, 2; i >= 0 && left > 0; i-- {
 		if length := x.lengths[i].length; length <= len(key) {
-			probes, left = x.prefixes.appendProbe(probes, key[:length]), left-1
+			probes, left = append(probes, x.prefixes.probe(key[:length], clause)), left-1
 		}
 	}
 	return probes

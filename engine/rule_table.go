@@ -78,17 +78,15 @@ func (t *ruleTable) reinsert(s ruleSlot) {
 	}
 }
 
-// ruleProbe is a lookup that is about to be made.
+// ruleProbe is a lookup that is about to be made for a clause.
 type ruleProbe struct {
-	table *ruleTable
-	hash  uint64
+	table  *ruleTable
+	hash   uint64
+	clause *Clause
 }
 
-func (t *ruleTable) appendProbe(probes []ruleProbe, name []byte) []ruleProbe {
-	if t.rules == 0 {
-		return probes
-	}
-	return append(probes, ruleProbe{t, maphash.Bytes(ruleSeed, name)})
+func (t *ruleTable) probe(name []byte, clause *Clause) ruleProbe {
+	return ruleProbe{t, maphash.Bytes(ruleSeed, name), clause}
 }
 
 func (p ruleProbe) slotSpan() table.Span {
@@ -96,16 +94,19 @@ func (p ruleProbe) slotSpan() table.Span {
 	return table.Span{First: first, Last: first + unsafe.Sizeof(ruleSlot{})}
 }
 
-// ruleSpan returns the rule's, or one that is in the cache already if there is no such rule.
-func (p ruleProbe) ruleSpan() table.Span {
+// candidate returns the rule that has the probe's hash, without reading it, or nil.
+func (p ruleProbe) candidate() *Rule {
 	t := p.table
-	for i := t.wrap(p.hash); t.slots[i].rule != nil; i = t.wrap(i + 1) {
-		if t.slots[i].hash == p.hash {
-			first := uintptr(unsafe.Pointer(t.slots[i].rule))
-			return table.Span{First: first, Last: first + unsafe.Sizeof(Rule{}) - 1}
+	for i := t.wrap(p.hash); ; i = t.wrap(i + 1) {
+		if s := t.slots[i]; s.hash == p.hash || s.rule == nil {
+			return s.rule
 		}
 	}
-	return p.slotSpan()
+}
+
+func (r *Rule) span() table.Span {
+	first := uintptr(unsafe.Pointer(r))
+	return table.Span{First: first, Last: first + unsafe.Sizeof(*r)/2}
 }
 
 // newRule returns a rule that keeps a short pattern within itself, and so in the same two cache lines.
@@ -124,4 +125,10 @@ func (r *Rule) name() string {
 		return r.Pattern
 	}
 	return r.Pattern[:len(r.Pattern)-1]
+}
+
+// covers reports whether the rule's pattern matches key.
+func (r *Rule) covers(key []byte) bool {
+	name := r.name()
+	return (len(key) == len(name) || len(key) > len(name) && !r.exact) && string(key[:len(name)]) == name
 }

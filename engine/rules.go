@@ -63,10 +63,15 @@ func (s *ruleSet) all(yield func(*Rule) bool) {
 
 // governing returns the rule that is enforced on key, or nil.
 func (s *ruleSet) governing(key []byte, now int64) *Rule {
-	if s.layers[Standing].len()|s.layers[Temporary].len() == 0 {
-		return nil
+	return s.prevailing(s.layers[Standing].match(key, now), key, now)
+}
+
+// prevailing returns the standing rule of a key, or the temporary one that covers it.
+func (s *ruleSet) prevailing(rule *Rule, key []byte, now int64) *Rule {
+	if s.layers[Temporary].len() == 0 {
+		return rule
 	}
-	rule, temporary := s.layers[Standing].match(key, now), s.layers[Temporary].match(key, now)
+	temporary := s.layers[Temporary].match(key, now)
 	if temporary != nil && (rule == nil || temporary.exact || !rule.exact && len(temporary.Pattern) >= len(rule.Pattern)) {
 		return temporary
 	}
@@ -75,7 +80,10 @@ func (s *ruleSet) governing(key []byte, now int64) *Rule {
 
 // enforcedOn returns the rule for a clause, or nil, and the key or name that it was matched by.
 func (s *ruleSet) enforcedOn(clause *Clause, now int64) (name []byte, rule *Rule) {
-	if rule = s.governing(clause.Key, now); clause.Rule == nil || rule.blocks() || rule.isExact() {
+	if rule = clause.likelyRule; rule == nil || !rule.covers(clause.Key) {
+		rule = s.layers[Standing].match(clause.Key, now)
+	}
+	if rule = s.prevailing(rule, clause.Key, now); clause.Rule == nil || rule.blocks() || rule.isExact() {
 		return clause.Key, rule
 	}
 	return clause.Rule, s.governing(clause.Rule, now)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math"
 	"math/bits"
 	"math/rand/v2"
 )
@@ -68,7 +67,9 @@ func (r *run) prepare(b *Batch, now int64) (traits Trait) {
 		c := &b.Calls[i]
 		traits |= operations[c.Op].traits
 		for j := range c.Clauses {
-			c.Clauses[j].hash, c.Clauses[j].leaseHash = r.engine.group.Hash(c.Clauses[j].Key), 0
+			clause := &c.Clauses[j]
+			clause.leaseHash, clause.likelyRule = 0, nil
+			clause.hash = r.engine.group.Hash(clause.Key)
 		}
 		if c.Op == OpRuleLoad || c.Op == OpRuleFile {
 			parsed := parseRules(c.Text, now)
@@ -97,22 +98,24 @@ func (r *run) runInGate(b *Batch, now int64, journal *Journal, alone bool) bool 
 	}
 	r.ruled = e.rules.len() > 0
 	r.sampler.begin(&e.busiest, r.start)
+	// A batch that runs alone may change the rules between a prefetch and its call.
+	r.prefetcher.rules = !alone && e.rules.layers[Standing].len() > cachedRules
 	r.runCalls(b.Calls)
 	return true
 }
 
 func (r *run) runCalls(calls []Call) {
-	// The calls before ahead have had the first step of a prefetch, and all but the last stride of them both.
-	ahead := math.MaxInt
-	if len(calls) > 1 && r.worthPrefetching() {
-		ahead = 0
+	// The calls before begun have had the first step of a prefetch, and those before ready both.
+	begun, ready := 0, 0
+	if len(calls) == 1 || !r.prefetcher.rules && r.engine.Memory() < cacheSize {
+		ready = len(calls)
 	}
 	for i, n := 0, 0; i < len(calls); i += n {
 		c := &calls[i]
 		n = min(max(1, int(c.Group)), len(calls)-i)
-		for ; ahead < i+min(n, prefetchDepth)+prefetchLead+prefetchStride; ahead += prefetchStride {
-			ahead = max(ahead, i)
-			r.prefetch(calls[min(ahead, len(calls)):min(ahead+prefetchStride, len(calls))])
+		for ready < min(i+min(n, prefetchDepth)+prefetchLead, len(calls)) {
+			ready = max(begun, i)
+			begun = ready + r.prefetch(calls[ready:])
 		}
 		if r.runLocked(calls[i : i+n]); c.Patience == Wait && c.Waited == 0 && c.Holds() {
 			(&Batch{Calls: calls[i+n:]}).Fail(errHeldUp)

@@ -68,6 +68,9 @@ func BenchmarkPipelines(b *testing.B) {
 			case "rule":
 				var rules engine.Batch
 				rules.Add(engine.OpRuleSet).Text = []byte("user:* token-bucket 1000 1d")
+				for n := range 2000 {
+					rules.Add(engine.OpRuleSet).Text = fmt.Appendf(nil, "user:000000%d* token-bucket 1000 1d", 1000+n)
+				}
 				runner.Run(&rules)
 			}
 			feed(b, runner, pipeline)
