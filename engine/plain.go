@@ -37,8 +37,22 @@ func (r *run) takePlain(c *Call) bool {
 			return false
 		}
 	}
+	if c.Token != nil {
+		if _, due := r.readToken(r.tokenName(c)); due != 0 {
+			return false
+		}
+	}
 	if !r.takeFromBucket(c, p) && !r.takeByStep(c, p) {
 		return false
+	}
+	if c.Token != nil || len(r.claims) > 0 {
+		if !c.Limited {
+			if c.Token != nil {
+				r.rememberReply(c)
+			}
+			r.writePieces()
+		}
+		r.forget()
 	}
 	verdict := verdictOf(c)
 	r.counts[limit.algorithm][verdict]++
@@ -59,7 +73,7 @@ type plainKey struct {
 // options, from the bucket's two numbers. Unpacking a state would take as long again.
 func (r *run) takeFromBucket(c *Call, p *plainKey) bool {
 	l, cost := p.limit, c.Clauses[0].Cost
-	if l.algorithm > TokenBucket || l.warmup|l.penalty != 0 || c.Patience != Impatient || c.Token != nil || cost > l.capacity {
+	if l.algorithm > TokenBucket || l.warmup|l.penalty != 0 || c.Patience != Impatient || cost > l.capacity {
 		return false
 	}
 	var ns int64
@@ -86,7 +100,7 @@ func (r *run) takeFromBucket(c *Call, p *plainKey) bool {
 	return true
 }
 
-// takeByStep decides any other plain call, unless it is a retry or a denial that does more than answer.
+// takeByStep decides any other plain call, unless it is a denial that does more than answer.
 func (r *run) takeByStep(c *Call, key *plainKey) bool {
 	clause, limit := &c.Clauses[0], key.limit
 	p := r.newClaim(nil, limit)
@@ -99,11 +113,6 @@ func (r *run) takeByStep(c *Call, key *plainKey) bool {
 			return false
 		}
 		r.loadLease(&p.state, c, clause, false)
-	}
-	if c.Token != nil {
-		if _, due := r.readToken(r.tokenName(c)); due != 0 {
-			return false
-		}
 	}
 	if p.cost = min(clause.Cost, MaxCount+1); limit.warmup != 0 {
 		p.warmth.demand(limit, r.now, p.cost)
@@ -125,12 +134,7 @@ func (r *run) takeByStep(c *Call, key *plainKey) bool {
 	}
 	c.Limited, c.Limit, c.Remaining, c.Wait, c.Reset = limited, limit.capacity, p.remaining(), p.wait, p.resetIn()
 	if !limited {
-		if c.Token != nil {
-			r.rememberReply(c)
-		}
-		r.write(key.at, &key.found, clause.Key, r.keep(p.appendTo(r.draft())), p.expires())
-		r.writePieces()
+		r.write(key.at, &key.found, clause.Key, p.appendTo(r.draft()), p.expires())
 	}
-	r.forget()
 	return true
 }

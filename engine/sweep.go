@@ -10,7 +10,8 @@ import (
 const maxReaps = 4096
 
 // Sweep is one step, from 0 to Shards-1, of a round that frees what has
-// expired by now. No call after it runs at an earlier time, so it changes no answer.
+// expired by now; in a large table, well under the memory cap, up to 10 s later.
+// No call after it runs at an earlier time, so it changes no answer.
 //
 // Some records end with others, which only a call can look at. Sweep adds
 // those calls to chores, for whoever may run calls to run.
@@ -27,7 +28,7 @@ func (e *Engine) Sweep(step int, now int64, chores *Batch) {
 	s := &e.shards[step]
 	s.Lock()
 	defer s.Unlock()
-	s.table.Sweep(now, func(record *table.Record) bool {
+	s.table.Sweep(now, e.Memory() > e.options.MaxMemory/8*7, func(record *table.Record) bool {
 		if step < firstPiece || !isPinnedToken(record.Name(), record.Value()) {
 			return false
 		}

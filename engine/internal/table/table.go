@@ -76,8 +76,9 @@ type Table struct {
 	minSlots  int
 	// touched is how much of the arena had been written when it was last compacted in place.
 	touched int
-	// sweptBytes is liveBytes after the last sweep.
-	sweptBytes              int
+	// inserted is the bytes of the records that are new since Sweep was last called.
+	inserted                int
+	restUntil               int64
 	slotMemory, arenaMemory mmap.MMap
 	group                   *Group
 	hint                    *Hint
@@ -200,6 +201,7 @@ func (t *Table) insert(name []byte, hash uint64, value []byte, slack int, expire
 	t.reach = (3*t.reach + uintptr(min(size, maxReach))) / 4
 	t.version++
 	t.records++
+	t.inserted += size
 	if t.liveBytes += size; t.Full() {
 		t.group.AnyFull.Store(true)
 	}

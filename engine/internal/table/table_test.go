@@ -95,7 +95,7 @@ func TestTableAgreesWithAMap(t *testing.T) {
 				switch random.IntN(400) {
 				case 0, 1:
 					until := now + random.Int64N(2)*random.Int64N(4000)
-					w.Sweep(until, func(r *Record) bool { return len(r.Value()) == 7 })
+					w.Sweep(until, true, func(r *Record) bool { return len(r.Value()) == 7 })
 					maps.DeleteFunc(w.want, func(_ string, e entry) bool { return e.expires <= until && len(e.value) != 7 })
 					w.checkAll(1 + random.IntN(50))
 				case 2:
@@ -120,10 +120,10 @@ func TestSweepGivesTheMappingBack(t *testing.T) {
 	}
 	full := len(w.arenaMemory)
 	never := func(*Record) bool { return false }
-	if w.Sweep(1, never); w.Len() != 100 || len(w.arenaMemory) > full/20 {
+	if w.Sweep(1, true, never); w.Len() != 100 || len(w.arenaMemory) > full/20 {
 		t.Fatalf("%d records keep %d of %d bytes", w.Len(), len(w.arenaMemory), full)
 	}
-	if w.Sweep(2, never); w.arenaMemory != nil || w.group.Bytes.Load() != 0 {
+	if w.Sweep(2, true, never); w.arenaMemory != nil || w.group.Bytes.Load() != 0 {
 		t.Fatalf("an empty table keeps %d bytes", len(w.arenaMemory))
 	}
 }
