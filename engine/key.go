@@ -56,16 +56,16 @@ type storedState struct {
 // nextState returns the first live state at or after an offset in the value,
 // and the offset that follows it, or 0 if there is none.
 func (k *openKey) nextState(offset int, now int64) (storedState, int) {
-	if offset == len(k.value) {
-		return storedState{}, 0
+	value := k.value
+	if offset == 0 && len(value) > 0 && value[0] != severalStates {
+		return storedState{value, k.expires}, len(value)
 	}
-	if k.value[0] != severalStates {
-		return storedState{k.value, k.expires}, len(k.value)
-	}
-	for r := (reader{rest: k.value[max(offset, 1):]}); len(r.rest) > 0; {
-		length, expires := r.uint16(), r.int64()
-		if data := r.take(length); expires > now {
-			return storedState{data, expires}, len(k.value) - len(r.rest)
+	for offset = max(offset, 1); offset+stateHeader <= len(value); {
+		header := (*[stateHeader]byte)(value[offset:])
+		start := offset + stateHeader
+		offset = min(start+int(binary.LittleEndian.Uint16(header[:])), len(value))
+		if expires := int64(binary.LittleEndian.Uint64(header[2:])); expires > now {
+			return storedState{value[start:offset], expires}, offset
 		}
 	}
 	return storedState{}, 0

@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"throttled/engine/internal/table"
-	"throttled/engine/internal/wide"
-)
+import "throttled/engine/internal/table"
 
 // takePlain is a short cut through take for what most calls are: one limit,
 // under unchanged numbers, on a key that has no other. It saves the
@@ -42,7 +39,7 @@ func (r *run) takePlain(c *Call) bool {
 			return false
 		}
 	}
-	if !r.takeFromBucket(c, p) && !r.takeByStep(c, p) {
+	if !r.takeFromBucket(c, p) && !r.takeFromLog(c, p) && !r.takeByStep(c, p) {
 		return false
 	}
 	if c.Token != nil || len(r.claims) > 0 {
@@ -67,37 +64,6 @@ type plainKey struct {
 	limit *Limit
 	// usage is what follows the limit's code in the key's state, or nil if it has none.
 	usage []byte
-}
-
-// takeFromBucket decides the commonest call of all, on a token bucket with no
-// options, from the bucket's two numbers. Unpacking a state would take as long again.
-func (r *run) takeFromBucket(c *Call, p *plainKey) bool {
-	l, cost := p.limit, c.Clauses[0].Cost
-	if l.algorithm > TokenBucket || l.warmup|l.penalty != 0 || c.Patience != Impatient || cost > l.capacity {
-		return false
-	}
-	var ns int64
-	var debt wide.Uint
-	if p.usage != nil {
-		overshoot, size := uvarint(p.usage)
-		if size != len(p.usage) {
-			return false // it has a lock
-		}
-		ns = p.found.Expires() - r.now
-		debt = l.debtOf(ns, overshoot)
-	}
-	g := l.fullGauge()
-	wait := g.excess(debt, cost).Ceil(l.count)
-	if wait == 0 {
-		var overshoot int64
-		debt = g.charged(debt, cost)
-		if ns, overshoot = l.repayment(debt); ns > maxDebt {
-			return false
-		}
-		r.write(p.at, &p.found, c.Clauses[0].Key, appendPadded(l.appendCode(r.draft()), overshoot, l.count), r.now+ns)
-	}
-	c.Limited, c.Limit, c.Remaining, c.Wait, c.Reset = wait > 0, l.capacity, max(0, g.remaining(debt)), wait, ns
-	return true
 }
 
 // takeByStep decides any other plain call, unless it is a denial that does more than answer.

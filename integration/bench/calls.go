@@ -52,6 +52,7 @@ var replies = map[string]struct {
 	"CL.RELEASE":  {1, ":0\r"},
 	"EXISTS":      {1, ":0\r"},
 	"PTTL":        {1, ":-"},
+	"SET":         {1, "$-1"},
 	"DEL":         {1, ":0\r"},
 	"INCREX":      {3, ":0\r"}, // the value, then what was added
 }

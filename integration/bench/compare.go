@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // saturated is the share of a core at which the generator, and not the server,
 // may be what a row measures.
 const saturated = 0.95
+
+// sampleLife is how long rows may share a trial's samples. A machine's speed drifts.
+const sampleLife = 20 * time.Second
 
 // A comparison is a row that sets throttled beside a baseline.
 type comparison struct {
@@ -22,6 +26,11 @@ type comparison struct {
 
 // rounds measures the trials in turn, and returns the samples of each.
 func (b *bench) rounds(trials ...trial) ([][]*sample, error) {
+	for _, t := range trials {
+		if time.Since(b.measured[t]) > sampleLife {
+			delete(b.samples, t)
+		}
+	}
 	for round := range b.Rounds {
 		for _, t := range trials {
 			if len(b.samples[t]) > round {
@@ -34,7 +43,7 @@ func (b *bench) rounds(trials ...trial) ([][]*sample, error) {
 			if err != nil {
 				return nil, err
 			}
-			b.samples[t] = append(b.samples[t], s)
+			b.samples[t], b.measured[t] = append(b.samples[t], s), time.Now()
 		}
 	}
 	var all [][]*sample
@@ -82,7 +91,7 @@ func (b *bench) compare(title, baseline string, rows ...comparison) {
 func (c comparison) note(ours, base *sample) string {
 	var notes []string
 	if max(ours.loadCPU, base.loadCPU) >= saturated {
-		notes = append(notes, "GENERATOR SATURATED")
+		notes = append(notes, fmt.Sprintf("GENERATOR SATURATED; %.2fx for a core of the server", ours.Rate()/ours.serverCPU/(base.Rate()/base.serverCPU)))
 	}
 	if c.ours.outcome == mostlyDenied {
 		notes = append(notes, percent(float64(ours.Denied)/float64(ours.Calls))+" denied")

@@ -62,12 +62,13 @@ type bench struct {
 	options
 	ctx      context.Context     // done on an interrupt
 	samples  map[trial][]*sample // by round, so that rows share a baseline
-	failures int                 // rows that gave no figure; a missed floor is not one
+	measured map[trial]time.Time
+	failures int // rows that gave no figure; a missed floor is not one
 }
 
 func main() {
 	log.SetFlags(0)
-	b := &bench{samples: map[trial][]*sample{}}
+	b := &bench{samples: map[trial][]*sample{}, measured: map[trial]time.Time{}}
 	kong.Parse(&b.options, kong.Name("bench"), kong.Description("Time throttled beside Redis."))
 	if _, err := harness.Build(); err != nil {
 		log.Fatal(err)

@@ -42,6 +42,14 @@ func algorithmsSuite(b *bench) {
 	add("token-bucket, ID", bucket.spread, bucket.hot, " ID request:"+load.Serial, 2, 4)
 	b.compare("Algorithms, in memory and piped", "INCREX", rows...)
 
+	// Redis too needs a record for each call to know a retry.
+	withID := rows[len(rows)-2:]
+	for i, l := range []limit{everyday, vast} {
+		withID[i].base.Script = script(l.increx(usualKey), "SET "+usualKey+":request:"+load.Serial+" granted NX EX 60")
+		withID[i].base.liveKeys, withID[i].floor, withID[i].goal = 0, 0, 0
+	}
+	b.compare("With ID, in memory and piped", "INCREX and SET NX EX, as one call", withID...)
+
 	b.compare("A large state, in memory and piped", "the same with 100",
 		bySize("log of a million, a grant and its refund", million, logRefunding),
 		bySize("log of a million, a denial", million, logDenying),
