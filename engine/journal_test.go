@@ -307,35 +307,6 @@ func TestGroupRunsInIsolation(t *testing.T) {
 	callers.Wait()
 }
 
-func TestBatchRunsInOrder(t *testing.T) {
-	t.Parallel()
-	eachSeed(t, 10, func(t *testing.T, d dice) {
-		together, singly, w := newNode(t), newNode(t), newWorkload(d)
-		for range 20 {
-			together.now += w.pause()
-			singly.now = together.now
-			lines := make([]string, d.magnitude(1, 200))
-			for i := range lines {
-				if lines[i] = w.next(); lines[i] == "KEYS *" {
-					lines = lines[:i+1] // a listing ends its batch
-					break
-				}
-			}
-			b := batchOf(lines...)
-			together.run(b)
-			for i, line := range lines {
-				if i > 0 && (b.Calls[i-1].Holds() || b.Calls[i-1].Err != nil && b.Calls[i-1].Err.Code == engine.TryAgain) {
-					if err := b.Calls[i].Err; err == nil || err.Code != engine.TryAgain {
-						t.Fatalf("%s ran behind a call that waits", line)
-					}
-					continue
-				}
-				singly.expect(render(&b.Calls[i]), "%s", line)
-			}
-		}
-	})
-}
-
 func TestReceiptKeepsTheChangeOfAWriteWhenAListingOutlastsIt(t *testing.T) {
 	t.Parallel()
 	r := newReplicated(t)

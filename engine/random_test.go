@@ -232,9 +232,12 @@ func (g *traffic) change() {
 	}
 }
 
+// leaseNames are too long for a key to keep them all with it, and the last for it to keep at all.
+var leaseNames = []string{"x", "y", strings.Repeat("z", 100), strings.Repeat("w", 100), strings.Repeat("v", 256)}
+
 func (g *traffic) clause() clause {
 	l := pick(g.dice, g.limits...)
-	return clause{pick(g.dice, g.keys...), l, g.cost(l, max(0, g.last.Remaining)), pick(g.dice, "x", "y", "z", "w")}
+	return clause{pick(g.dice, g.keys...), l, g.cost(l, max(0, g.last.Remaining)), pick(g.dice, leaseNames...)}
 }
 
 // take returns a TAKE.

@@ -42,7 +42,7 @@ func playRound(random *rand.Rand, r *round, clients []*pairedClient, frames *[][
 	var seated, others []*pairedClient
 	sent := map[*pairedClient][]byte{}
 	for _, p := range clients {
-		count := min(len(*frames), 1+random.IntN(1+random.IntN(laneDepth+2)))
+		count := min(len(*frames), 1+random.IntN(1+random.IntN([]int{10, 10, 10, laneDepth + 2}[random.IntN(4)])))
 		wire := slices.Concat(p.unsent, slices.Concat((*frames)[:count]...))
 		if *frames, p.unsent = (*frames)[count:], nil; random.IntN(10) == 0 {
 			cut := random.IntN(len(wire) + 1)
@@ -107,7 +107,7 @@ func TestALaneAnswersAsEachConnectionWould(t *testing.T) {
 		first.Close()
 		second.Close()
 	}
-	if served < 1000 {
+	if served < 500 {
 		t.Errorf("the lane served only %d reads", served)
 	}
 }

@@ -127,3 +127,48 @@ func TestSweepGivesTheMappingBack(t *testing.T) {
 		t.Fatalf("an empty table keeps %d bytes", len(w.arenaMemory))
 	}
 }
+
+// churn adds records that expire at the time given.
+func (w *twins) churn(first, count int, expires int64) {
+	for i := range count {
+		name := fmt.Sprint(first + i)
+		w.put(w.find(name), name, entry{"value", expires})
+	}
+}
+
+func TestLargeTableRestsBetweenSweeps(t *testing.T) {
+	const second = int64(1e9)
+	w, never := newTwins(t), func(*Record) bool { return false }
+	w.churn(0, 8000, 100*second)
+	for i := range 4 {
+		w.churn(10_000+i, 1, int64(1+i)*second)
+	}
+	for _, step := range []struct {
+		now    int64
+		urgent bool
+		left   int
+	}{{second, false, 3}, {2 * second, false, 3}, {2 * second, true, 2}, {3 * second, false, 2}, {5 * second, false, 0}} {
+		if w.Sweep(step.now, step.urgent, never); w.Len() != 8000+step.left {
+			t.Fatalf("%d records are left after %+v", w.Len(), step)
+		}
+	}
+}
+
+func TestChurnKeepsItsArenaUntilItStops(t *testing.T) {
+	const life, rate = 50, 100
+	w, never := newTwins(t), func(*Record) bool { return false }
+	var arena *byte
+	now := int64(1)
+	for ; now < 10*life; now++ {
+		w.churn(100_000+int(now)*rate, rate, now+life)
+		if w.Sweep(now, true, never); now <= 5*life {
+			arena = &w.arena[0]
+		}
+		if resident := max(len(w.arena), w.touched); arena != &w.arena[0] || resident > 2*w.liveBytes {
+			t.Fatalf("at %d the arena has moved, or has %d bytes for %d", now, resident, w.liveBytes)
+		}
+	}
+	if w.Sweep(now, true, never); max(len(w.arena), w.touched) > w.liveBytes+firstOffset {
+		t.Fatalf("a quiet table keeps %d bytes for %d", max(len(w.arena), w.touched), w.liveBytes)
+	}
+}

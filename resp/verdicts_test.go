@@ -1,0 +1,26 @@
+package resp
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"throttled/engine"
+)
+
+func FuzzVerdictNumbers(f *testing.F) {
+	for n := int64(1); n < math.MaxInt64/10; n *= 10 {
+		f.Add(n-1, 2*n-1)
+		f.Add(n, 2*n)
+	}
+	f.Add(int64(-1), int64(math.MaxInt64))
+	f.Fuzz(func(t *testing.T, limit, remaining int64) {
+		var call engine.Call
+		call.Limited, call.Limit, call.Remaining = limit%2 == 0, max(-1, limit), max(-1, remaining)
+		call.Wait, call.Reset, call.Which = engine.Never, engine.Never-1, math.MaxInt32
+		want := fmt.Sprintf("before*6\r\n:%d\r\n:%d\r\n:%d\r\n:-1\r\n:9223372036855\r\n:2147483647\r\n", 1-limit&1, call.Limit, call.Remaining)
+		if got := string(replyDecision([]byte("before"), &call, false)); got != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	})
+}
