@@ -31,13 +31,6 @@ func (r *reader) byte() byte {
 	return 0
 }
 
-func (r *reader) uint16() int {
-	if b := r.take(2); b != nil {
-		return int(binary.LittleEndian.Uint16(b))
-	}
-	return 0
-}
-
 func (r *reader) int64() int64 {
 	if b := r.take(8); b != nil {
 		return int64(binary.LittleEndian.Uint64(b))
