@@ -4,6 +4,7 @@ package engine
 type Algorithm uint8
 
 // The algorithms. Throttle is the token bucket of CL.THROTTLE, which has a state of its own.
+// The buckets come first, and are told from the rest by that.
 const (
 	Throttle Algorithm = iota
 	TokenBucket

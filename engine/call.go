@@ -56,7 +56,7 @@ type Clause struct {
 
 	// hash is the key's, and leaseHash the lease's, or 0 if that is not known yet.
 	hash, leaseHash uint64
-	// likelyRule is the key's standing rule if it covers the key at all: a prefetch has found it by its hash.
+	// likelyRule is what a prefetch has matched by its hash alone. If it covers the key, it is the key's standing rule.
 	likelyRule *Rule
 }
 
@@ -140,8 +140,8 @@ func (b *Batch) Add(op Op) *Call {
 	return c
 }
 
-// Repeat appends a call that asks what the one at an index does, with clauses of its
-// own. A token and its digest are left to the caller. The pointer is good until the next Add.
+// Repeat appends a call with the Op, Patience, Within and N of the one at an index, and
+// a copy of its clauses. Other fields are left to the caller. The pointer is good until the next Add.
 func (b *Batch) Repeat(index int) *Call {
 	c := extend(&b.Calls)
 	model, first := &b.Calls[index], len(b.clauses)

@@ -29,8 +29,9 @@ func TestMemoryCapRefusesNewStateAndEvictsNothing(t *testing.T) {
 		n.expect("0 1000 1000 ...", "PEEK a-new-key")
 		n.expect("1 ...", "TAKE a-new-key COST 1001 LEASE a")
 		for key := range keys {
-			if algorithm == "sliding-log" { // where each grant needs memory
-				n.expect("0 1000 999 ...", "PEEK %d", key)
+			if algorithm == "sliding-log" { // where a grant needs memory, unless it takes another's place
+				n.expect("0 1000 1000 ...", "ADJUST %d BY -1", key)
+				n.expect("0 1000 999 ...", "TAKE %d", key)
 				continue
 			}
 			n.expect("0 1000 998 ...", "TAKE %d COST %d LEASE a RESERVE 1h", key, map[bool]int{false: 1, true: 2}[algorithm == "concurrency"])

@@ -42,7 +42,7 @@ func (r *run) takePlain(c *Call) bool {
 	if !r.takeFromBucket(c, p) && !r.takeFromLog(c, p) && !r.takeByStep(c, p) {
 		return false
 	}
-	if c.Token != nil || len(r.claims) > 0 {
+	if c.Token != nil || len(r.claims) > 0 { // any other call has staged nothing
 		if !c.Limited {
 			if c.Token != nil {
 				r.rememberReply(c)

@@ -173,7 +173,7 @@ func (r *run) runCall(c *Call) {
 	r.ruled = r.engine.rules.len() > 0
 }
 
-// forget drops whatever has been read and not committed. Each call does so at its end.
+// forget drops whatever has been read and not committed. Between calls there is nothing of the kind.
 func (r *run) forget() {
 	r.keys, r.claims, r.limits = r.keys[:0], r.claims[:0], r.limits[:0]
 	r.reset()

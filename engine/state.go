@@ -24,7 +24,7 @@ type state struct {
 
 // A state is stored as its limit's code, its counters, its timeline and then,
 // only if it has a lock or warmth, until, lockedUntil and that warmth.
-// Otherwise until is the expiry that the state is filed under.
+// Otherwise until is the expiry that the state is filed under. plain_packed.go knows this layout too.
 
 // reset makes s a state that has never been used. It leaves alone what the
 // algorithm will not look at.

@@ -10,7 +10,7 @@ import (
 const maxReaps = 4096
 
 // Sweep is one step, from 0 to Shards-1, of a round that frees what has
-// expired by now; in a large table, well under the memory cap, up to 10 s later.
+// expired by now; in a large table, well under the memory cap, up to 19 rounds later.
 // No call after it runs at an earlier time, so it changes no answer.
 //
 // Some records end with others, which only a call can look at. Sweep adds

@@ -24,7 +24,8 @@ const (
 	laneStreak = 64 / fault.Haste
 )
 
-// Short pipelines gain a tenth from a lane, which is not worth the core that lanes leave unused, if there is one.
+// Short pipelines run a tenth faster in a lane, so on one processor it takes them too.
+// On more they stay with their goroutines, which use all processors where lanes leave one.
 var laneDepth, laneBytes = func() (int, int) {
 	if runtime.GOMAXPROCS(0) == 1 {
 		return 32, firstBuffer

@@ -91,7 +91,7 @@ func (b *bench) compare(title, baseline string, rows ...comparison) {
 func (c comparison) note(ours, base *sample) string {
 	var notes []string
 	if max(ours.loadCPU, base.loadCPU) >= saturated {
-		notes = append(notes, fmt.Sprintf("GENERATOR SATURATED; %.2fx for a core of the server", ours.Rate()/ours.serverCPU/(base.Rate()/base.serverCPU)))
+		notes = append(notes, "GENERATOR SATURATED")
 	}
 	if c.ours.outcome == mostlyDenied {
 		notes = append(notes, percent(float64(ours.Denied)/float64(ours.Calls))+" denied")

@@ -36,6 +36,7 @@ func algorithmsSuite(b *bench) {
 	for _, a := range algorithms {
 		add(a.name, a.spread, a.hot, "", 2, 4)
 	}
+	rows = append(rows, longLogs().want(2, 4), fifthLease().want(2, 4))
 	bucket := algorithms[0]
 	const and = " AND user:0000" + load.OtherKey + " fixed-window 1000000000 1d"
 	add("AND of two limits", bucket.spread, bucket.hot, and, 0, 0)
@@ -55,6 +56,23 @@ func algorithmsSuite(b *bench) {
 		bySize("log of a million, a denial", million, logDenying),
 		bySize("100,000 leases, renewing one", 100_000, leasesRenewing),
 		bySize("100,000 leases, taking and releasing one", 100_000, leasesTurning))
+}
+
+// longLogs has few enough keys that each soon has a tree.
+func longLogs() comparison {
+	const call = take + "sliding-log 100000 1h"
+	return versusRedis("sliding-log, 10,000 keys of hundreds", vast, usualKey, 10_000).instead(call, call)
+}
+
+// fifthLease renews one that is past those that a key keeps with it.
+func fifthLease() comparison {
+	var takes []string
+	for i := range 5 {
+		takes = append(takes, fmt.Sprintf("%sconcurrency 10 1h LEASE %036d", take, i))
+	}
+	c := usual("concurrency, a fifth lease, a million keys")
+	c.ours.fill.Script, c.ours.Script = script(takes...), script(takes[4])
+	return c
 }
 
 func bySize(name string, large int, of func(n int) trial) comparison {

@@ -5,21 +5,18 @@ import (
 	"time"
 )
 
-// A sweep reads every record, however few have expired. So a large table rests
-// after one, for long enough that sweeping all tables takes a few hundredths of a core.
-const (
-	restPerRecord = int64(250 * time.Microsecond)
-	maxRest       = int64(10 * time.Second)
-	// minRestingRecords is a table that is worth a rest.
-	minRestingRecords = 2000
-)
+// A sweep reads every record, however few have expired. So after one a table sits
+// out another for each recordsPerRest, which keeps sweeping to a few hundredths of a core.
+// That is counted in sweeps and not in time, which stands still on an idle replica.
+const recordsPerRest, maxRest = 2000, 19
 
 // Sweep drops the records that have expired by now, unless spare says otherwise,
 // and gives memory back once enough of the arena is waste. Unless it is urgent,
-// it may leave expired records to a sweep up to maxRest later.
+// it may leave expired records to one of the next maxRest sweeps.
 func (t *Table) Sweep(now int64, urgent bool, spare func(*Record) bool) {
 	defer func() { t.inserted = 0 }()
-	if (t.soonest > now || t.restUntil > now && !urgent) && !t.wasteful() {
+	resting := t.rest > 0 && !urgent
+	if t.rest = max(0, t.rest-1); (t.soonest > now || resting) && !t.wasteful() {
 		return
 	}
 	defer t.group.notePause(time.Now())
@@ -34,9 +31,7 @@ func (t *Table) Sweep(now int64, urgent bool, spare func(*Record) bool) {
 			t.remove(r, int(t.Find(r.Name(), t.group.Hash(r.Name())).slot))
 		}
 	}
-	if t.restUntil = 0; t.records >= minRestingRecords {
-		t.restUntil = now + min(int64(t.records)*restPerRecord, maxRest)
-	}
+	t.rest = min(t.records/recordsPerRest, maxRest)
 	if t.records == 0 {
 		t.Clear()
 	} else if t.wasteful() {

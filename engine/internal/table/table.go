@@ -77,8 +77,9 @@ type Table struct {
 	// touched is how much of the arena had been written when it was last compacted in place.
 	touched int
 	// inserted is the bytes of the records that are new since Sweep was last called.
-	inserted                int
-	restUntil               int64
+	inserted int
+	// rest is how many sweeps the table will sit out.
+	rest                    int
 	slotMemory, arenaMemory mmap.MMap
 	group                   *Group
 	hint                    *Hint

@@ -137,18 +137,19 @@ func (w *twins) churn(first, count int, expires int64) {
 }
 
 func TestLargeTableRestsBetweenSweeps(t *testing.T) {
-	const second = int64(1e9)
+	const lasting = 2 * recordsPerRest
 	w, never := newTwins(t), func(*Record) bool { return false }
-	w.churn(0, 8000, 100*second)
-	for i := range 4 {
-		w.churn(10_000+i, 1, int64(1+i)*second)
+	w.churn(0, lasting, 100)
+	for i := range 3 {
+		w.churn(lasting+i, 1, int64(1+i))
 	}
+	// The rest ends although time stands still.
 	for _, step := range []struct {
 		now    int64
 		urgent bool
 		left   int
-	}{{second, false, 3}, {2 * second, false, 3}, {2 * second, true, 2}, {3 * second, false, 2}, {5 * second, false, 0}} {
-		if w.Sweep(step.now, step.urgent, never); w.Len() != 8000+step.left {
+	}{{1, false, 2}, {2, false, 2}, {2, true, 1}, {3, false, 1}, {3, false, 1}, {3, false, 0}} {
+		if w.Sweep(step.now, step.urgent, never); w.Len() != lasting+step.left {
 			t.Fatalf("%d records are left after %+v", w.Len(), step)
 		}
 	}
