@@ -12,14 +12,15 @@ type holding struct {
 
 // lease is the caller's hold on a concurrency limit, whose timeline has its units at the moment when it expires.
 //
-// A key's first few leases are notes in that timeline, so that a call on most
-// keys touches one record. The rest are stored apart, each as a piece that
+// While a key has few leases they are notes in that timeline, so that a call on
+// most keys touches one record. Many are stored apart, each as a piece that
 // expires with it. So is any that a token rests on: those are read without the key's lock.
 type lease struct {
 	holding
 	clause  *Clause
 	variant byte
-	pinned  bool
+	// goesApart says that it will not be a note, even if it fits.
+	goesApart bool
 	// others is the notes of the key's other live leases, in a buffer that is reused.
 	others []byte
 	// piece is the name of this one's piece, once it is needed.
@@ -68,7 +69,7 @@ func (s *state) notedLeases(yield func(note, holding) bool) {
 func (r *run) loadLease(s *state, c *Call, clause *Clause, shadow bool) {
 	l := &s.lease
 	l.holding = holding{}
-	l.clause, l.pinned, l.piece, l.others = clause, c.Token != nil, nil, l.others[:0]
+	l.clause, l.piece, l.others = clause, nil, l.others[:0]
 	l.variant = flag(perCallLease, s.limit.perCall) | flag(shadowLease, shadow)
 	apart := s.log.total
 	for n, h := range s.notedLeases {
@@ -78,6 +79,8 @@ func (r *run) loadLease(s *state, c *Call, clause *Clause, shadow bool) {
 			l.others = append(l.others, n...)
 		}
 	}
+	// Once a key has leases apart, notes only lengthen its record. But a renewal must work at the memory cap.
+	l.goesApart = c.Token != nil || apart > 0 && r.roomy()
 	if l.expires == 0 && apart > 0 {
 		l.holding = decodeHolding(r.getLive(r.pieceOf(l)))
 	}
@@ -109,7 +112,7 @@ func (s *state) hold(units, life int64) *Error {
 	l, pieces := &s.lease, s.log.tree.pieces
 	old := l.holding
 	l.units, l.life, l.expires = units, life, s.now+life
-	if name := l.clause.Lease; l.id == 0 && !l.pinned && len(l.others)+noteHeader+len(name) <= maxNotes {
+	if name := l.clause.Lease; l.id == 0 && !l.goesApart && len(l.others)+noteHeader+len(name) <= maxNotes {
 		l.others = appendNote(l.others, name, l.holding)
 	} else {
 		pieces.putApart(l)

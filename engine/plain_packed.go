@@ -36,25 +36,37 @@ func (r *run) takeFromBucket(c *Call, p *plainKey) bool {
 	return true
 }
 
-// takeFromLog grants one unit on a sliding log that has only a few, each at its own moment.
+// takeFromLog grants one unit on a sliding log by adding a moment to its recent ones.
+// They must all be single grants, and nothing in its tree may have expired.
 func (r *run) takeFromLog(c *Call, p *plainKey) bool {
 	l := p.limit
 	if l.algorithm != SlidingLog || c.Clauses[0].Cost != 1 {
 		return false
 	}
-	var live marks
-	if usage := p.usage; usage != nil {
-		if len(usage) == 0 || len(usage) != 1+momentSize*int(usage[0]&countBits) || usage[0]&^countBits != allSingle {
-			return false
-		}
-		live = liveMarks(usage[1:], momentSize, r.now)
+	header, in := byte(allSingle), reader{rest: p.usage}
+	if p.usage != nil {
+		header = in.byte()
 	}
-	used, until := int64(len(live.data)/momentSize), slidingLog{}.forgetsAt(l, r.now)
-	if used >= min(l.count, maxRecent) || used > 0 && live.lastAt() >= until {
+	recent := liveMarks(in.take(momentSize*int(header&countBits)), momentSize, r.now)
+	count := len(recent.data) / momentSize
+	used, last := int64(count), int64(0)
+	switch header &^= countBits; {
+	case header == allSingle && len(in.rest) == 0:
+	case header == allSingle|hasTree && len(in.rest) == len(storedTree{}) && (*storedTree)(in.rest).first() > r.now:
+		older := (*storedTree)(in.rest)
+		used, last = used+older.units(), older.root().at
+	default:
 		return false
 	}
-	value := append(append(l.appendCode(r.draft()), allSingle|byte(used+1)), live.data...)
-	r.write(p.at, &p.found, c.Clauses[0].Key, appendInt64(value, until), until)
+	if count > 0 {
+		last = recent.lastAt()
+	}
+	until := slidingLog{}.forgetsAt(l, r.now)
+	if used >= l.count || count == maxRecent || last >= until {
+		return false
+	}
+	value := append(append(l.appendCode(r.draft()), header|byte(count+1)), recent.data...)
+	r.write(p.at, &p.found, c.Clauses[0].Key, append(appendInt64(value, until), in.rest...), until)
 	c.Limit, c.Remaining, c.Reset = l.count, l.count-used-1, until-r.now
 	return true
 }

@@ -1,5 +1,7 @@
 package engine
 
+import "encoding/binary"
+
 // tree holds the older marks of a timeline: a B+ tree that sums its units,
 // whose nodes are records like any other. Replication, rollback and snapshots
 // therefore need to know nothing about it.
@@ -22,11 +24,22 @@ const fanout = 32
 
 func (t *tree) empty() bool { return t.root.node == 0 }
 
+// storedTree is what a key keeps of its tree: root, units and first as i64, and height.
+type storedTree [5*8 + 1]byte
+
+func (s *storedTree) field(i int) int64 { return int64(binary.LittleEndian.Uint64(s[8*i:])) }
+func (s *storedTree) root() mark        { return mark{s.field(0), s.field(1), s.field(2)} }
+func (s *storedTree) units() int64      { return s.field(3) }
+func (s *storedTree) first() int64      { return s.field(4) }
+
 func (t *tree) decode(r *reader) {
-	root, units, first, height := mark{r.int64(), r.int64(), r.int64()}, r.int64(), r.int64(), int(r.byte())
-	if root.at > t.now {
-		t.root, t.units, t.first, t.height = root, units, first, height
-		if first <= t.now {
+	stored := r.take(len(storedTree{}))
+	if stored == nil {
+		return
+	}
+	if s := (*storedTree)(stored); s.root().at > t.now {
+		t.root, t.units, t.first, t.height = s.root(), s.units(), s.first(), int(s[len(s)-1])
+		if t.first <= t.now {
 			t.recount()
 		}
 	}
@@ -48,7 +61,7 @@ func (t *tree) read(node int64, height int) marks {
 
 // withRoom returns a copy of m that lasts for the call, and has room for what one call adds.
 func (t *tree) withRoom(m marks) marks {
-	var room [(maxRecent + 1) * markSize]byte
+	var room [2 * nodeMarkSize]byte
 	m.data = t.pieces.keep(append(append(t.pieces.draft(), m.data...), room[:]...))[:len(m.data)]
 	return m
 }
@@ -93,7 +106,7 @@ func (t *tree) add(added marks) {
 		return
 	}
 	t.first = min(t.first, first)
-	left, right := t.addBelow(t.root.node, t.height, added)
+	left, right := t.addBelow(t.root, t.height, added)
 	if t.root = left; right.node != 0 {
 		both := t.withRoom(marks{size: nodeMarkSize})
 		both.insert(0, right)
@@ -103,17 +116,19 @@ func (t *tree) add(added marks) {
 }
 
 // addBelow returns the node's new mark and, if it had to be split, that of its new sibling.
-func (t *tree) addBelow(node int64, height int, added marks) (left, right mark) {
+func (t *tree) addBelow(parent mark, height int, added marks) (left, right mark) {
+	if height == 0 && len(added.data) > markSize { // a leaf of their own saves reading and moving the last one
+		return parent, t.write(t.pieces.newID(t.now), t.withRoom(added))
+	}
+	node := parent.node
 	m := t.withRoom(t.read(node, height))
 	place := m.search(added.get(0).at)
 	appended := place == len(m.data)
 	if height == 0 {
-		for place := 0; place < len(added.data); place += markSize {
-			m.add(added.get(place))
-		}
+		m.add(added.get(0))
 	} else {
 		place = min(place, len(m.data)-m.size)
-		left, right = t.addBelow(m.get(place).node, height-1, added)
+		left, right = t.addBelow(m.get(place), height-1, added)
 		if place = m.set(place, left); right.node != 0 {
 			m.insert(place, right)
 		}

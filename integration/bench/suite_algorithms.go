@@ -36,7 +36,7 @@ func algorithmsSuite(b *bench) {
 	for _, a := range algorithms {
 		add(a.name, a.spread, a.hot, "", 2, 4)
 	}
-	rows = append(rows, longLogs().want(2, 4), fifthLease().want(2, 4))
+	rows = append(rows, longLogs().want(2, 4), fiveLeases().want(2, 4))
 	bucket := algorithms[0]
 	const and = " AND user:0000" + load.OtherKey + " fixed-window 1000000000 1d"
 	add("AND of two limits", bucket.spread, bucket.hot, and, 0, 0)
@@ -64,13 +64,13 @@ func longLogs() comparison {
 	return versusRedis("sliding-log, 10,000 keys of hundreds", vast, usualKey, 10_000).instead(call, call)
 }
 
-// fifthLease renews one that is past those that a key keeps with it.
-func fifthLease() comparison {
+// fiveLeases has more on each key than it keeps with it. All have been renewed once, and one is renewed again.
+func fiveLeases() comparison {
 	var takes []string
-	for i := range 5 {
-		takes = append(takes, fmt.Sprintf("%sconcurrency 10 1h LEASE %036d", take, i))
+	for i := range 10 {
+		takes = append(takes, fmt.Sprintf("%sconcurrency 10 1h LEASE %036d", take, i%5))
 	}
-	c := usual("concurrency, a fifth lease, a million keys")
+	c := usual("concurrency, a million keys of five leases")
 	c.ours.fill.Script, c.ours.Script = script(takes...), script(takes[4])
 	return c
 }
