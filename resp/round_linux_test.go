@@ -82,7 +82,7 @@ func playRound(random *rand.Rand, r *round, clients []*pairedClient, frames *[][
 func TestALaneAnswersAsEachConnectionWould(t *testing.T) {
 	socket, _ := tcpPair(t)
 	served := 0
-	for seed := range uint64(200) {
+	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		first, second := engine.New(engine.Options{}), engine.New(engine.Options{})
 		laned, alone := stoppedServer(t, first), stoppedServer(t, second)
@@ -107,7 +107,7 @@ func TestALaneAnswersAsEachConnectionWould(t *testing.T) {
 		first.Close()
 		second.Close()
 	}
-	if served < 500 {
+	if served < 1000 {
 		t.Errorf("the lane served only %d reads", served)
 	}
 }
