@@ -13,7 +13,7 @@ func (r *run) takePlain(c *Call) bool {
 	clause := &c.Clauses[0]
 	limit := clause.Limit
 	var rule *Rule
-	if rules := &r.engine.rules; r.ruled {
+	if rules := &r.engine.rules; rules.len() > 0 {
 		if _, rule = rules.enforcedOn(clause, r.now); rule.blocks() || rules.layers[Shadow].len() > 0 {
 			return false
 		}

@@ -15,8 +15,6 @@ type run struct {
 
 	held    shardSet
 	inGroup bool
-	// ruled says that the engine has some rule.
-	ruled bool
 	// effort is the work that the listings of this batch have done.
 	effort int
 	// loads are the parsed texts of the batch's OpRuleLoad calls, in order.
@@ -96,7 +94,6 @@ func (r *run) runInGate(b *Batch, now int64, journal *Journal, alone bool) bool 
 	if journal != nil {
 		r.receipt.Change = journal.sharedChange
 	}
-	r.ruled = e.rules.len() > 0
 	r.sampler.begin(&e.busiest, r.start)
 	// A batch that runs alone may change the rules between a prefetch and its call.
 	r.prefetcher.rules = !alone && e.rules.layers[Standing].len() > cachedRules
@@ -117,7 +114,7 @@ func (r *run) runCalls(calls []Call) {
 			ready = max(begun, i)
 			begun = ready + r.prefetch(calls[ready:])
 		}
-		if r.runLocked(calls[i : i+n]); c.Patience == Wait && c.Waited == 0 && c.Holds() {
+		if r.runLocked(calls[i : i+n]); c.Waited == 0 && c.Holds() {
 			(&Batch{Calls: calls[i+n:]}).Fail(errHeldUp)
 			break
 		}
@@ -170,7 +167,6 @@ func (r *run) runCall(c *Call) {
 		c.Result = Result{Err: err}
 	}
 	r.forget()
-	r.ruled = r.engine.rules.len() > 0
 }
 
 // forget drops whatever has been read and not committed. Between calls there is nothing of the kind.

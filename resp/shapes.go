@@ -23,7 +23,6 @@ type shape struct {
 	args  [][]byte
 	holes []hole
 	tail  []byte
-	reply pendingReply
 }
 
 // hole is an argument that may differ, and the bytes before it, up to its length.
@@ -59,7 +58,6 @@ func (c *conn) executeFrame(cmd *command, args [][]byte, frame []byte, more bool
 	case more && s.count < len(s.known) && !c.heavy && !s.unrepeatable && frame[0] == '*' && len(frame) <= maxShapeFrame:
 		if call := &c.batch.Calls[calls]; len(call.Clauses) > 0 && len(call.Clauses) <= engine.MaxClauses {
 			s.known[s.count].learn(call, calls, args, frame)
-			s.known[s.count].reply = c.pending[calls]
 			s.count++
 		}
 	}
@@ -161,6 +159,6 @@ func (w *work) addRepeat(s *shape, frame []byte) {
 		}
 		call.Digest = w.digest(s.args[1:])
 	}
-	w.pending = append(w.pending, s.reply)
+	w.pending = append(w.pending, w.pending[s.call])
 	w.pending[len(w.pending)-1].offset = len(w.local)
 }
