@@ -14,8 +14,6 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-
-	"github.com/gofrs/flock"
 )
 
 // Root returns the top directory of the checkout that this package came from.
@@ -37,8 +35,9 @@ func Build(tags ...string) (string, error) {
 	if Race {
 		flags = append(flags, "-race")
 	}
-	if Race || len(tags) > 0 {
-		flags = append(flags, "-pgo=off") // it would compile every dependency once more
+	// Profile-guided optimization compiles every dependency once more, and is slow after each edit.
+	if Race || len(tags) > 0 || os.Getenv("THROTTLED_TEST_NO_PGO") == "1" {
+		flags = append(flags, "-pgo=off")
 	}
 	key := strings.Join(flags, " ")
 	builds.Lock()
@@ -57,25 +56,14 @@ func build(flags []string) (string, error) {
 	if err := WatchSources(Root()); err != nil {
 		return "", err
 	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
 	sum := sha256.Sum256([]byte(Root() + strings.Join(flags, " ")))
-	dir := filepath.Join(cache, "throttled-test", fmt.Sprintf("%x", sum[:8]))
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
-	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	if err := lock.Lock(); err != nil {
+	dir, lock, err := lockCache(fmt.Sprintf("%x", sum[:8]))
+	if err != nil {
 		return "", err
 	}
 	defer lock.Close()
 
-	binary := filepath.Join(dir, "throttled")
-	if runtime.GOOS == "windows" {
-		binary += ".exe"
-	}
+	binary := binaryIn(dir)
 	args := append(append([]string{"build", "-o", binary}, flags...), "./cmd/throttled")
 	cmd := exec.Command("go", args...)
 	cmd.Dir = Root()
