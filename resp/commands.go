@@ -9,15 +9,21 @@ const (
 )
 
 // commands is every command. It is filled in init because COMMAND refers back to it.
+//
+// CL.TAKE and CL.PEEK declare only their first key, although AND adds more. One
+// node serves every slot, so the first key is enough to route by. If they were
+// marked movablekeys, redis-py's cluster mode would ask one fixed node for the
+// keys of every call, even after that node died, and would refuse an AND whose
+// keys hash to different slots.
 var commands []command
 
 func init() {
 	commands = []command{
 		{name: "CL.THROTTLE", arity: -5, keys: oneKey, flags: quick, op: engine.OpTake, parse: parseThrottle, reply: replyThrottle,
 			usage: "key max_burst count period [quantity]", summary: "Takes from a token bucket, as redis-cell does."},
-		{name: "CL.TAKE", arity: -2, keys: oneKey, flags: quick | movableKeys, op: engine.OpTake, parse: parseTake, reply: replyDecision,
+		{name: "CL.TAKE", arity: -2, keys: oneKey, flags: quick, op: engine.OpTake, parse: parseTake, reply: replyDecision,
 			usage: andUsage + " [ID token]", summary: "Takes from one or more limits, all or nothing."},
-		{name: "CL.PEEK", arity: -2, keys: oneKey, flags: quick | movableKeys, op: engine.OpPeek, parse: parseTake, reply: replyDecision,
+		{name: "CL.PEEK", arity: -2, keys: oneKey, flags: quick, op: engine.OpPeek, parse: parseTake, reply: replyDecision,
 			usage: andUsage, summary: "Says whether a call would pass, and changes nothing."},
 		{name: "CL.ADJUST", arity: -4, keys: oneKey, flags: quick, op: engine.OpAdjust, parse: parseTake, reply: replyDecision,
 			usage: "key [" + limitUsage + " | RULE name] BY n [AGE duration] [ID token]", summary: "Charges or refunds after the fact."},
