@@ -100,6 +100,9 @@ func (r *round) read(s *seat) bool {
 
 // addQuickCalls reports whether all that has arrived was quick calls, which left the batch with no more than most.
 func (c *conn) addQuickCalls(most int) bool {
+	if c.tx.open {
+		return false // its commands are to be queued, not run
+	}
 	for {
 		size, _ := c.repeat(c.frames.buffer[c.frames.start:], most)
 		if c.frames.start += size; c.frames.drained() || len(c.pending) == most {
@@ -118,7 +121,6 @@ func (c *conn) addQuickCalls(most int) bool {
 func (r *round) answer(s *seat, first int) {
 	r.out = r.out[:0]
 	for i := first; i < first+s.calls; i++ {
-		r.pending[i].resp3 = s.resp3 // it may repeat another client's call
 		r.out = s.appendReply(r.out, &r.pending[i], &r.batch.Calls[i])
 	}
 	if n := transfer(unix.SYS_SENDTO, uintptr(s.fd), r.out); n < len(r.out) {

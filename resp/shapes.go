@@ -19,8 +19,11 @@ type shapes struct {
 
 type shape struct {
 	// call is the index of the call that was parsed, and args its arguments.
-	call  int
-	args  [][]byte
+	call int
+	args [][]byte
+	// user is who was allowed to make that call. A lane's batch has the calls of many clients, and a
+	// frame that matches skips the check of permissions, so only the same user's frames may match.
+	user  user
 	holes []hole
 	tail  []byte
 }
@@ -58,6 +61,7 @@ func (c *conn) executeFrame(cmd *command, args [][]byte, frame []byte, more bool
 	case more && s.count < len(s.known) && !c.heavy && !s.unrepeatable && frame[0] == '*' && len(frame) <= maxShapeFrame:
 		if call := &c.batch.Calls[calls]; len(call.Clauses) > 0 && len(call.Clauses) <= engine.MaxClauses {
 			s.known[s.count].learn(call, calls, args, frame)
+			s.known[s.count].user = c.user
 			s.count++
 		}
 	}
@@ -133,15 +137,19 @@ func (c *conn) repeat(data []byte, most int) (size, frames int) {
 	w, before := c.work, len(c.pending)
 	known := w.shapes.known[:w.shapes.count]
 	for i := 0; i < len(known) && len(w.pending) < most; i++ {
+		if known[i].user != c.user {
+			continue
+		}
 		if length := known[i].match(data[size:]); length > 0 {
-			w.addRepeat(&known[i], data[size:])
+			w.addRepeat(&known[i], data[size:], &c.session)
 			size, i = size+length, -1
 		}
 	}
 	return size, len(w.pending) - before
 }
 
-func (w *work) addRepeat(s *shape, frame []byte) {
+// addRepeat adds the call in a frame that has just matched s, on behalf of the client that sent it.
+func (w *work) addRepeat(s *shape, frame []byte, sender *session) {
 	call := w.batch.Repeat(s.call)
 	for i := range s.holes {
 		switch h := &s.holes[i]; h.field {
@@ -159,6 +167,8 @@ func (w *work) addRepeat(s *shape, frame []byte) {
 		}
 		call.Digest = w.digest(s.args[1:])
 	}
-	w.pending = append(w.pending, w.pending[s.call])
-	w.pending[len(w.pending)-1].offset = len(w.local)
+	model := &w.pending[s.call]
+	w.pending = append(w.pending, pendingReply{
+		command: model.command, pick: model.pick, offset: len(w.local), resp3: sender.resp3, user: sender.user,
+	})
 }
