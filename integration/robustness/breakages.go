@@ -16,6 +16,7 @@ import (
 
 	"throttled/integration/harness"
 	"throttled/integration/robustness/model"
+	"throttled/integration/robustness/rig"
 )
 
 // A breakage is a bug put into the server on purpose. It exists only in a
@@ -108,7 +109,7 @@ const (
 func (b breakage) catch(ctx context.Context, seed uint64) error {
 	faults := catalogue(regexp.MustCompile(b.faults))
 	if len(faults) == 0 {
-		return mountable()
+		return rig.Mountable()
 	}
 	directory, err := os.MkdirTemp("", "throttled-broken-")
 	if err != nil {

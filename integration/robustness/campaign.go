@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"throttled/integration/robustness/rig"
 )
 
 // campaign is rounds side by side, each with the next seed.
@@ -42,7 +44,7 @@ func (c campaign) round(seed uint64, faults []fault) round {
 
 // Run ends once every target is reached and the rounds under way are through.
 func (c campaign) Run(ctx context.Context) error {
-	if err := mountable(); err != nil {
+	if err := rig.Mountable(); err != nil {
 		fmt.Println("leaving out the faults of the disk:", err)
 	}
 	faults := catalogue(c.Only)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"throttled/integration/robustness/model"
+	"throttled/integration/robustness/rig"
 )
 
 // A fault breaks something, lets it stay broken for a while, and mends it.
@@ -33,7 +34,7 @@ func (f fault) is(t trait) bool { return f.traits&t != 0 }
 func catalogue(only *regexp.Regexp) []fault {
 	all := slices.Concat(processFaults, networkFaults, clockFaults, memberFaults, diskFaults, pointFaults())
 	return slices.DeleteFunc(all, func(f fault) bool {
-		return only != nil && !only.MatchString(f.name) || f.is(needsDisk) && mountable() != nil
+		return only != nil && !only.MatchString(f.name) || f.is(needsDisk) && rig.Mountable() != nil
 	})
 }
 
@@ -51,16 +52,16 @@ func deal(faults []fault, count int, seed uint64) (dealt []fault) {
 type scene struct {
 	*trial
 	// leading is the node that led when the fault began.
-	leading *machine
+	leading *rig.Machine
 	random  *rand.Rand
 }
 
 func (s *scene) chance() bool { return s.random.IntN(2) == 0 }
 
-func (s *scene) follower() *machine { return model.Pick(s.random, s.others(s.leading)) }
+func (s *scene) follower() *rig.Machine { return model.Pick(s.random, s.Others(s.leading)) }
 
 // victim is the leader more often than not, since it has the most to lose.
-func (s *scene) victim() *machine {
+func (s *scene) victim() *rig.Machine {
 	m := s.follower()
 	if s.random.IntN(3) > 0 {
 		m = s.leading
@@ -70,9 +71,9 @@ func (s *scene) victim() *machine {
 }
 
 // minority is a victim, and in a cluster of five perhaps a second.
-func (s *scene) minority() []*machine {
-	few := []*machine{s.victim()}
-	if second := model.Pick(s.random, s.others(few...)); s.chance() && len(s.machines) >= 5 {
+func (s *scene) minority() []*rig.Machine {
+	few := []*rig.Machine{s.victim()}
+	if second := model.Pick(s.random, s.Others(few...)); s.chance() && len(s.Machines) >= 5 {
 		s.note("and %v", second)
 		return append(few, second)
 	}
@@ -89,8 +90,8 @@ func (s *scene) linger() {
 }
 
 // outlast waits until the others have replaced a leader, and have taken calls for a while.
-func (s *scene) outlast(deposed *machine) error {
-	_, err := s.leader(deposed)
+func (s *scene) outlast(deposed *rig.Machine) error {
+	_, err := s.Leader(deposed)
 	time.Sleep(2 * calm)
 	s.load.question(deposed, s.random)
 	return err

@@ -11,34 +11,35 @@ import (
 	"throttled/integration/robustness/disk"
 	"throttled/integration/robustness/model"
 	"throttled/integration/robustness/network"
+	"throttled/integration/robustness/rig"
 )
 
 var diskFaults = []fault{
 	{"power loss on a minority", needsDisk | combines, func(s *scene) error { return s.blackout(nil, s.minority()...) }},
-	{"power loss on all", needsDisk, func(s *scene) error { return s.blackout(nil, s.machines...) }},
+	{"power loss on all", needsDisk, func(s *scene) error { return s.blackout(nil, s.Machines...) }},
 	{"power loss with torn writes", needsDisk, func(s *scene) error {
 		// A slow disk nearly always has a write under way.
-		s.setDisks(disk.Slow, s.machines...)
+		s.SetDisks(disk.Slow, s.Machines...)
 		time.Sleep(calm/2 + upTo(s.random, calm))
-		return s.blackout(s.random, s.machines...)
+		return s.blackout(s.random, s.Machines...)
 	}},
 	{"power loss on a slow leader", needsDisk, loseSlowLeader},
 	{"slow disk", needsDisk | combines, func(s *scene) error { return s.ail(disk.Slow, s.minority()...) }},
 	{"full disk", needsDisk | combines, func(s *scene) error { return s.ail(disk.Full, s.minority()...) }},
-	{"full disk on all", needsDisk, func(s *scene) error { return s.ail(disk.Full, s.machines...) }},
+	{"full disk on all", needsDisk, func(s *scene) error { return s.ail(disk.Full, s.Machines...) }},
 	{"hung disk", needsDisk | combines, func(s *scene) error { return s.ail(disk.Hung, s.minority()...) }},
 	{"hung disk on the leader", needsDisk, func(s *scene) error {
-		s.setDisks(disk.Hung, s.leading)
-		defer s.setDisks(disk.Healthy, s.leading)
+		s.SetDisks(disk.Hung, s.leading)
+		defer s.SetDisks(disk.Healthy, s.leading)
 		return s.outlast(s.leading)
 	}},
 	{"failing disk", needsDisk, func(s *scene) error {
 		m := s.victim()
-		s.setDisks(model.Pick(s.random, []disk.Condition{disk.Failing, disk.FailingSyncs}), m)
+		s.SetDisks(model.Pick(s.random, []disk.Condition{disk.Failing, disk.FailingSyncs}), m)
 		if _ = m.Wait(harness.Patience); !m.Exited() {
 			return fmt.Errorf("%v runs on with a disk that fails", m)
 		}
-		s.setDisks(disk.Healthy, m)
+		s.SetDisks(disk.Healthy, m)
 		return s.revive(m)
 	}},
 	damage("bit flip in the log", "raft.db", (*disk.Disk).FlipBit),
@@ -47,40 +48,40 @@ var diskFaults = []fault{
 	damage("snapshot cut short", "snapshots/", (*disk.Disk).CutShort),
 }
 
-func (s *scene) blackout(tear *rand.Rand, machines ...*machine) error {
-	if err := s.cutPower(tear, machines...); err != nil {
+func (s *scene) blackout(tear *rand.Rand, machines ...*rig.Machine) error {
+	if err := s.CutPower(tear, machines...); err != nil {
 		return err
 	}
-	return s.launch(machines...)
+	return s.Launch(machines...)
 }
 
 // loseSlowLeader leaves the leader's disk as the only way for the last entries
 // to survive: the followers that have them are out of reach for the next election.
 func loseSlowLeader(s *scene) error {
-	followers := s.others(s.leading)
+	followers := s.Others(s.leading)
 	s.random.Shuffle(len(followers), func(i, j int) { followers[i], followers[j] = followers[j], followers[i] })
 	informed, behind := followers[:len(followers)/2], followers[len(followers)/2:]
-	s.part(cut, behind...)
-	s.setDisks(disk.Slow, s.leading)
+	s.Part(cut, behind...)
+	s.SetDisks(disk.Slow, s.leading)
 	time.Sleep(calm + upTo(s.random, calm))
-	if err := s.cutPower(nil, s.leading); err != nil {
+	if err := s.CutPower(nil, s.leading); err != nil {
 		return err
 	}
-	s.sever(s.machines, s.machines, cut)
-	s.network.Reset()
-	s.sever(s.others(informed...), s.others(informed...), network.Condition{})
-	defer s.network.Heal()
+	s.SetAllLinks(cut)
+	s.Network.Reset()
+	s.SetLinks(s.Others(informed...), s.Others(informed...), network.Condition{})
+	defer s.Network.Heal()
 	if err := s.leading.Launch(); err != nil {
 		return err
 	}
-	_, err := s.leader(informed...)
+	_, err := s.Leader(informed...)
 	time.Sleep(calm)
 	return err
 }
 
 // revive starts a node that has died, as often as not after its machine has lost power too.
-func (s *scene) revive(m *machine) error {
-	if s.chance() && m.disk != nil {
+func (s *scene) revive(m *rig.Machine) error {
+	if s.chance() && m.Disk != nil {
 		s.note("%v loses power", m)
 		return s.blackout(s.random, m)
 	}
@@ -88,24 +89,12 @@ func (s *scene) revive(m *machine) error {
 }
 
 // ail also asks for a snapshot, so that both kinds of write meet the condition.
-func (s *scene) ail(condition disk.Condition, machines ...*machine) error {
-	s.setDisks(condition, machines...)
-	defer s.setDisks(disk.Healthy, machines...)
+func (s *scene) ail(condition disk.Condition, machines ...*rig.Machine) error {
+	s.SetDisks(condition, machines...)
+	defer s.SetDisks(disk.Healthy, machines...)
 	_, err := machines[0].Do("BGSAVE")
 	s.linger()
 	return err
-}
-
-// snapshot has the node take one, and waits for it.
-func (m *machine) snapshot() error {
-	before := m.number("snapshots_taken")
-	return harness.Poll(harness.Patience, func() error {
-		if m.number("snapshots_taken") > before {
-			return nil
-		}
-		_, _ = m.Do("BGSAVE")
-		return fmt.Errorf("%v takes no snapshot", m)
-	})
 }
 
 // damage harms a file of a node that is down. The node must then either be
@@ -113,11 +102,11 @@ func (m *machine) snapshot() error {
 func damage(name, file string, harm func(*disk.Disk, string, *rand.Rand) (string, error)) fault {
 	return fault{name, needsDisk, func(s *scene) error {
 		m := s.victim()
-		if err := m.snapshot(); err != nil {
+		if err := m.Snapshot(); err != nil {
 			return err
 		}
 		m.Kill()
-		where, err := harm(m.disk, file, s.random)
+		where, err := harm(m.Disk, file, s.random)
 		if err != nil {
 			return err
 		}
@@ -125,11 +114,11 @@ func damage(name, file string, harm func(*disk.Disk, string, *rand.Rand) (string
 		if err := m.Start(); err == nil || !m.Exited() {
 			return err
 		}
-		if !m.refusedAsDamaged() {
-			return fmt.Errorf("with %s damaged, %v ended on: %s", where, m, lastLine(m.Log()))
+		if !m.RefusedAsDamaged() {
+			return fmt.Errorf("with %s damaged, %v ended on: %s", where, m, rig.LastLine(m.Log()))
 		}
 		s.note("%v refuses its data directory", m)
-		if err := m.wipe(); err != nil {
+		if err := m.Wipe(); err != nil {
 			return err
 		}
 		return m.Launch()

@@ -6,45 +6,46 @@ import (
 	"time"
 
 	"throttled/integration/robustness/network"
+	"throttled/integration/robustness/rig"
 )
 
 var cut = network.Condition{Cut: true}
 
 var networkFaults = []fault{
-	partition("isolate the leader", func(s *scene) { s.part(cut, s.leading) }),
-	partition("isolate a minority", func(s *scene) { s.part(cut, s.minority()...) }),
-	partition("isolate every node", func(s *scene) { s.sever(s.machines, s.machines, cut) }),
+	partition("isolate the leader", func(s *scene) { s.Part(cut, s.leading) }),
+	partition("isolate a minority", func(s *scene) { s.Part(cut, s.minority()...) }),
+	partition("isolate every node", func(s *scene) { s.SetAllLinks(cut) }),
 	partition("one-way partition", func(s *scene) {
 		few := s.minority()
 		if s.chance() {
-			s.sever(few, s.others(few...), cut)
+			s.SetLinks(few, s.Others(few...), cut)
 		} else {
-			s.sever(s.others(few...), few, cut)
+			s.SetLinks(s.Others(few...), few, cut)
 		}
 	}),
 	partition("one-way firewall", func(s *scene) {
 		few := s.minority()
-		s.sever(few, s.others(few...), network.Condition{NoCalls: true})
+		s.SetLinks(few, s.Others(few...), network.Condition{NoCalls: true})
 	}),
 	partition("partial partition", func(s *scene) {
 		// One node still reaches both sides.
-		bridge, side := s.follower(), []*machine{s.leading}
-		s.sever(side, s.others(bridge, s.leading), cut)
-		s.sever(s.others(bridge, s.leading), side, cut)
+		bridge, side := s.follower(), []*rig.Machine{s.leading}
+		s.SetLinks(side, s.Others(bridge, s.leading), cut)
+		s.SetLinks(s.Others(bridge, s.leading), side, cut)
 	}),
 	partition("random links cut", func(s *scene) {
-		for _, from := range s.machines {
-			for _, to := range s.machines {
-				s.network.Set(from.index, to.index, network.Condition{Cut: s.random.IntN(3) == 0})
+		for _, from := range s.Machines {
+			for _, to := range s.Machines {
+				s.Network.Set(from.Index, to.Index, network.Condition{Cut: s.random.IntN(3) == 0})
 			}
 		}
 	}),
 	partition("delay", func(s *scene) {
-		s.part(network.Condition{Delay: 5*time.Millisecond + upTo(s.random, 120*time.Millisecond)}, s.minority()...)
+		s.Part(network.Condition{Latency: 5*time.Millisecond + upTo(s.random, 120*time.Millisecond)}, s.minority()...)
 	}),
 	{"reset connections", ofNetwork, func(s *scene) error {
 		for range 5 {
-			s.network.Reset()
+			s.Network.Reset()
 			time.Sleep(upTo(s.random, calm/2))
 		}
 		return nil
@@ -56,9 +57,9 @@ func partition(name string, begin func(*scene)) fault {
 	return fault{name, ofNetwork, func(s *scene) error {
 		begin(s)
 		if s.linger(); s.chance() {
-			s.network.Reset()
+			s.Network.Reset()
 		}
-		s.network.Heal()
+		s.Network.Heal()
 		return nil
 	}}
 }

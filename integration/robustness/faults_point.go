@@ -9,12 +9,13 @@ import (
 
 	"throttled/integration/harness"
 	"throttled/integration/robustness/model"
+	"throttled/integration/robustness/rig"
 	"throttled/internal/fault/script"
 )
 
 // A provocation is one try at bringing a node to a point. Its error says nothing
 // of the server: it may fail because the node has got there.
-type provocation func(*scene, *machine) error
+type provocation func(*scene, *rig.Machine) error
 
 // points is every fault.Point of a running server, with the ways to reach it.
 var points = []struct {
@@ -36,15 +37,15 @@ var points = []struct {
 	{"restore.applied", []provocation{strand}},
 }
 
-func leaveToLoad(*scene, *machine) error { return nil }
+func leaveToLoad(*scene, *rig.Machine) error { return nil }
 
-func elect(_ *scene, m *machine) error { return m.askToLead() }
+func elect(_ *scene, m *rig.Machine) error { return m.AskToLead() }
 
-func reelect(s *scene, m *machine) error {
-	return errors.Join(m.askToLead(), model.Pick(s.random, s.others(m)).askToLead())
+func reelect(s *scene, m *rig.Machine) error {
+	return errors.Join(m.AskToLead(), model.Pick(s.random, s.Others(m)).AskToLead())
 }
 
-func save(_ *scene, m *machine) error {
+func save(_ *scene, m *rig.Machine) error {
 	_, err := m.Do("BGSAVE")
 	return err
 }
@@ -53,32 +54,32 @@ func save(_ *scene, m *machine) error {
 const pastTheLog = 140
 
 // strand cuts a node off until only a snapshot can bring it up to date.
-func strand(s *scene, m *machine) error {
-	s.part(cut, m)
-	defer s.network.Heal()
-	leader, err := s.leader(m)
+func strand(s *scene, m *rig.Machine) error {
+	s.Part(cut, m)
+	defer s.Network.Heal()
+	leader, err := s.Leader(m)
 	if err != nil {
 		return err
 	}
-	target := leader.number("raft_applied_index") + pastTheLog
+	target := leader.Number("raft_applied_index") + pastTheLog
 	err = harness.Poll(2*harness.Patience, func() error {
 		for range pastTheLog / 7 { // each is an entry
 			if reply, err := leader.Do("CL.TAKE", "filler", "token-bucket", "1000", "1s"); err != nil || reply.Err() != nil {
 				break
 			}
 		}
-		if leader.number("raft_applied_index") < target {
+		if leader.Number("raft_applied_index") < target {
 			return errors.New("the log does not grow")
 		}
 		return nil
 	})
-	return errors.Join(err, leader.snapshot())
+	return errors.Join(err, leader.Snapshot())
 }
 
 // reach provokes a node until it is at the point that its new script names.
-func (s *scene) reach(m *machine, point string, provoke provocation, change func(*script.Script)) error {
+func (s *scene) reach(m *rig.Machine, point string, provoke provocation, change func(*script.Script)) error {
 	seen := len(m.Log())
-	if err := m.instruct(change); err != nil {
+	if err := m.Instruct(change); err != nil {
 		return err
 	}
 	reached := func() error {
@@ -109,7 +110,7 @@ func pointFaults() []fault {
 				return err
 			}
 			m.Kill()
-			if err := m.instruct(func(s *script.Script) { s.CrashAt = "" }); err != nil {
+			if err := m.Instruct(func(s *script.Script) { s.CrashAt = "" }); err != nil {
 				return err
 			}
 			return s.revive(m)
@@ -126,14 +127,14 @@ func appendLate(s *scene) error {
 	if err := s.reach(m, "commit.cut", elect, func(s *script.Script) { s.HoldAt = "commit.cut" }); err != nil {
 		return err
 	}
-	s.part(cut, m)
+	s.Part(cut, m)
 	err := s.outlast(m)
-	s.network.Heal()
+	s.Network.Heal()
 	err = errors.Join(err, harness.Poll(harness.Patience, func() error {
-		if m.number("raft_ready") != 1 {
+		if m.Number("raft_ready") != 1 {
 			return fmt.Errorf("%v does not follow", m)
 		}
 		return nil
-	}), m.lead())
-	return errors.Join(err, m.instruct(func(s *script.Script) { s.HoldAt = "" }))
+	}), m.Lead())
+	return errors.Join(err, m.Instruct(func(s *script.Script) { s.HoldAt = "" }))
 }

@@ -11,61 +11,62 @@ import (
 
 	"throttled/integration/harness"
 	"throttled/integration/robustness/model"
+	"throttled/integration/robustness/rig"
 	"throttled/internal/fault/script"
 )
 
 var processFaults = []fault{
 	{"kill the leader", combines, func(s *scene) error { return s.killFor(s.leading) }},
 	{"kill a minority", combines, func(s *scene) error { return s.killFor(s.minority()...) }},
-	{"kill a majority", combines, func(s *scene) error { return s.killFor(s.others(s.minority()...)...) }},
-	{"kill all", 0, func(s *scene) error { return s.killFor(s.machines...) }},
+	{"kill a majority", combines, func(s *scene) error { return s.killFor(s.Others(s.minority()...)...) }},
+	{"kill all", 0, func(s *scene) error { return s.killFor(s.Machines...) }},
 	{"stop with SIGTERM", combines, func(s *scene) error {
 		m := s.victim()
 		return m.Restart()
 	}},
 	{"pause the leader", 0, func(s *scene) error {
-		s.signal(syscall.SIGSTOP, s.leading)
-		defer s.signal(syscall.SIGCONT, s.leading)
+		s.Signal(syscall.SIGSTOP, s.leading)
+		defer s.Signal(syscall.SIGCONT, s.leading)
 		return s.outlast(s.leading)
 	}},
 	{"pause a minority", combines, func(s *scene) error {
 		few := s.minority()
-		s.signal(syscall.SIGSTOP, few...)
+		s.Signal(syscall.SIGSTOP, few...)
 		s.linger()
-		s.signal(syscall.SIGCONT, few...)
+		s.Signal(syscall.SIGCONT, few...)
 		return nil
 	}},
 }
 
-func (s *scene) killFor(machines ...*machine) error {
-	s.kill(machines...)
+func (s *scene) killFor(machines ...*rig.Machine) error {
+	s.Kill(machines...)
 	time.Sleep(upTo(s.random, 3*calm))
-	return s.launch(machines...)
+	return s.Launch(machines...)
 }
 
 var memberFaults = []fault{
-	{"transfer leadership", combines, func(s *scene) error { return s.follower().lead() }},
+	{"transfer leadership", combines, func(s *scene) error { return s.follower().Lead() }},
 	{"wipe a node", combines, func(s *scene) error {
 		m := s.victim()
-		if err := m.wipe(); err != nil {
+		if err := m.Wipe(); err != nil {
 			return err
 		}
 		return m.Launch()
 	}},
 	{"remove a member and add another", combines, func(s *scene) error {
 		m := s.victim()
-		if err := remove(m, model.Pick(s.random, s.others(m))); err != nil {
+		if err := remove(m, model.Pick(s.random, s.Others(m))); err != nil {
 			return err
 		}
 		time.Sleep(upTo(s.random, 2*calm)) // it runs on, and must do no harm
-		if err := m.wipe(); err != nil {
+		if err := m.Wipe(); err != nil {
 			return err
 		}
 		return m.Launch()
 	}},
 }
 
-func remove(m, through *machine) error {
+func remove(m, through *rig.Machine) error {
 	info, err := m.Info()
 	if err != nil {
 		return err
@@ -82,10 +83,10 @@ func remove(m, through *machine) error {
 // Only one node's clock is ever fast, and always the same one's. What a majority's clocks have reached is the time.
 var clockFaults = []fault{
 	{"clock jumps forward", 0, func(s *scene) error {
-		return s.skew(model.Pick(s.random, []time.Duration{3 * time.Second, time.Hour, 87600 * time.Hour}), s.machines[0])
+		return s.skew(model.Pick(s.random, []time.Duration{3 * time.Second, time.Hour, 87600 * time.Hour}), s.Machines[0])
 	}},
 	{"clock jumps back", 0, func(s *scene) error { return s.skew(-s.someTime(), s.victim()) }},
-	{"all clocks jump back", 0, func(s *scene) error { return s.skew(-s.someTime(), s.machines...) }},
+	{"all clocks jump back", 0, func(s *scene) error { return s.skew(-s.someTime(), s.Machines...) }},
 }
 
 func (s *scene) someTime() time.Duration {
@@ -93,9 +94,9 @@ func (s *scene) someTime() time.Duration {
 }
 
 // skew makes clocks wrong, and one of those nodes the leader.
-func (s *scene) skew(by time.Duration, machines ...*machine) error {
+func (s *scene) skew(by time.Duration, machines ...*rig.Machine) error {
 	set := func(by time.Duration) error {
-		return each(machines, func(m *machine) error { return m.instruct(func(s *script.Script) { s.Skew = by }) })
+		return rig.Each(machines, func(m *rig.Machine) error { return m.Instruct(func(s *script.Script) { s.Skew = by }) })
 	}
 	s.note("by %v", by)
 	m := model.Pick(s.random, machines)
@@ -103,12 +104,12 @@ func (s *scene) skew(by time.Duration, machines ...*machine) error {
 		return err
 	}
 	err := harness.Poll(harness.Patience, func() error {
-		if offset := time.Duration(m.number("clock_offset_ms")) * time.Millisecond; (offset - by).Abs() > time.Second {
+		if offset := time.Duration(m.Number("clock_offset_ms")) * time.Millisecond; (offset - by).Abs() > time.Second {
 			return fmt.Errorf("%v is %v off, and says that it is %v", m, by, offset)
 		}
 		return nil
 	})
-	err = errors.Join(err, m.lead())
+	err = errors.Join(err, m.Lead())
 	time.Sleep(2 * calm)
 	return errors.Join(err, set(0))
 }

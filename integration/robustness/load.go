@@ -15,6 +15,7 @@ import (
 
 	"throttled/integration/harness"
 	"throttled/integration/robustness/model"
+	"throttled/integration/robustness/rig"
 )
 
 const (
@@ -62,14 +63,14 @@ type load struct {
 }
 
 // startLoad keeps as many groups in use as the longest pipeline has calls.
-func startLoad(r *rig, seed uint64, kind workload, pipeline int) *load {
+func startLoad(r *rig.Rig, seed uint64, kind workload, pipeline int) *load {
 	l := &load{start: time.Now(), kind: kind, active: make([]*model.Group, pipeline)}
 	var ctx context.Context
 	ctx, l.cancel = context.WithCancel(context.Background())
 	if kind == everything {
 		l.meters = model.NewMeters()
-		for _, m := range r.machines {
-			l.running.Go(func() { l.read(ctx, &client{load: l, node: m}, rand.New(rand.NewPCG(seed, uint64(100+m.index)))) })
+		for _, m := range r.Machines {
+			l.running.Go(func() { l.read(ctx, &client{load: l, node: m}, rand.New(rand.NewPCG(seed, uint64(100+m.Index)))) })
 		}
 	}
 	for i := range writers {
@@ -79,7 +80,7 @@ func startLoad(r *rig, seed uint64, kind workload, pipeline int) *load {
 	}
 	for i, ledger := range l.ledgers {
 		l.running.Go(func() {
-			l.write(ctx, &client{load: l, node: r.machines[i%len(r.machines)]}, ledger, rand.New(rand.NewPCG(seed, uint64(200+i))))
+			l.write(ctx, &client{load: l, node: r.Machines[i%len(r.Machines)]}, ledger, rand.New(rand.NewPCG(seed, uint64(200+i))))
 		})
 	}
 	return l
@@ -160,7 +161,7 @@ func (l *load) read(ctx context.Context, c *client, random *rand.Rand) {
 
 // question sends a node reads, each on a new connection, and does not wait for
 // them. Its own clients may be stuck in calls from before it was deposed.
-func (l *load) question(m *machine, random *rand.Rand) {
+func (l *load) question(m *rig.Machine, random *rand.Rand) {
 	for i := 0; i < questions && l.kind == everything; i++ {
 		if c := (&client{load: l, node: m}); c.connect() {
 			call := l.group(random.IntN(len(l.active)), random).Peek(random)
@@ -176,7 +177,7 @@ func (l *load) question(m *machine, random *rand.Rand) {
 // client is one connection, which is opened again when it fails.
 type client struct {
 	load *load
-	node *machine
+	node *rig.Machine
 	conn *harness.Conn
 }
 
@@ -203,7 +204,7 @@ func (c *client) send(calls []model.Call) (answered bool) {
 			wire = harness.AppendCommand(wire, command...)
 		}
 	}
-	result := model.Result{Sent: l.now(), Node: c.node.index}
+	result := model.Result{Sent: l.now(), Node: c.node.Index}
 	_, err := c.conn.Write(wire)
 	answered = true
 	for _, call := range calls {
@@ -231,7 +232,7 @@ func (c *client) send(calls []model.Call) (answered bool) {
 }
 
 // audit reads every group and ledger through one node, once the load has stopped.
-func (l *load) audit(m *machine) error {
+func (l *load) audit(m *rig.Machine) error {
 	c := &client{load: l, node: m}
 	defer c.close()
 	var asks []func() model.Call

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"throttled/integration/robustness/scenario"
 )
 
 // tuneRuntime is needed because this process is the nodes' disk and network
@@ -27,6 +29,7 @@ func main() {
 	var commands struct {
 		Faults    campaign         `cmd:"" help:"Run clusters under faults until every target is reached, and print the totals."`
 		Breakages breakagesCommand `cmd:"" help:"Break the server on purpose, and fail unless each breakage is caught."`
+		Scenarios scenario.Command `cmd:"" help:"Run slow or timed scenarios, and print what each measured."`
 		Soak      soak             `cmd:"" help:"Run a cluster with keys coming and going, and fail if anything grows."`
 	}
 	parsed := kong.Parse(&commands, kong.BindTo(ctx, (*context.Context)(nil)))

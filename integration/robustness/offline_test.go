@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"throttled/integration/harness"
+	"throttled/integration/robustness/rig"
 	"throttled/internal/fault/script"
 )
 
@@ -30,7 +31,7 @@ func TestInterruptedRestoreAndRecoveryCanBeRunAgain(t *testing.T) {
 			if !strings.Contains(output, script.Reached(point)) {
 				t.Fatalf("%s does not reach %s: %s", args[0], point, output)
 			}
-			if err := s.Start(); err == nil || !strings.Contains(lastLine(s.Log()), "interrupted") {
+			if err := s.Start(); err == nil || !strings.Contains(rig.LastLine(s.Log()), "interrupted") {
 				t.Fatalf("after %s crashed at %s, starting gives %v", args[0], point, err)
 			}
 			harness.Output(t, harness.Command(nil, binary, args...))

@@ -17,30 +17,31 @@ import (
 	"throttled/integration/harness"
 	"throttled/integration/robustness/model"
 	"throttled/integration/robustness/network"
+	"throttled/integration/robustness/rig"
 )
 
 // overload is three nodes with ordinary clients on each. When the test ends the
 // cluster must recover by itself, and those clients' keys must be exact.
 type overload struct {
-	*rig
+	*rig.Rig
 	t                 *testing.T
 	witnesses         *load
-	leading, follower *machine
+	leading, follower *rig.Machine
 }
 
 func startOverload(t *testing.T, args ...string) overload {
 	t.Parallel()
-	r, err := startRig(3, harness.Config{Args: args}, false)
-	t.Cleanup(r.close)
+	r, err := rig.Start(rig.Options{Size: 3, Config: harness.Config{Args: args}})
+	t.Cleanup(r.Close)
 	harness.Check(t, err)
-	harness.Adopt(t, r.cluster.Nodes...)
-	leader, err := r.leader()
+	harness.Adopt(t, r.Servers()...)
+	leader, err := r.Leader()
 	harness.Check(t, err)
-	o := overload{r, t, startLoad(r, 1, plainLedgers, 0), leader, r.others(leader)[0]}
+	o := overload{r, t, startLoad(r, 1, plainLedgers, 0), leader, r.Others(leader)[0]}
 	t.Cleanup(func() {
-		err := r.awaitHealth()
+		err := r.AwaitHealth()
 		o.witnesses.stop()
-		harness.Check(t, errors.Join(err, each(r.machines, o.witnesses.audit), o.witnesses.judge(&totals{})))
+		harness.Check(t, errors.Join(err, rig.Each(r.Machines, o.witnesses.audit), o.witnesses.judge(&totals{})))
 	})
 	o.wantWitnessesServed()
 	return o
@@ -57,7 +58,7 @@ func (o overload) wantWitnessesServed() {
 	})
 }
 
-func (o overload) usage(m *machine) usage {
+func (o overload) usage(m *rig.Machine) usage {
 	o.t.Helper()
 	u, err := measure(m.Server)
 	harness.Check(o.t, err)
@@ -65,7 +66,7 @@ func (o overload) usage(m *machine) usage {
 }
 
 // wantWithin checks each resource that most has a bound for.
-func (o overload) wantWithin(m *machine, most usage) {
+func (o overload) wantWithin(m *rig.Machine, most usage) {
 	o.t.Helper()
 	u := o.usage(m)
 	o.t.Logf("%v: %v", m, u)
@@ -81,7 +82,7 @@ func (u usage) within(most usage) (err error) {
 	return err
 }
 
-func (o overload) wantClientsGone(m *machine, before usage) {
+func (o overload) wantClientsGone(m *rig.Machine, before usage) {
 	o.t.Helper()
 	const spare = 30 // the links between nodes come and go
 	harness.Eventually(o.t, func() error {
@@ -177,10 +178,10 @@ func TestFloodOfNewKeysStopsAtTheMemoryCap(t *testing.T) {
 	flood(batch)
 	full := o.usage(o.leading)
 	flood(memoryCap / keySize)
-	harness.Check(t, o.follower.lead()) // the cap binds the next leader too
+	harness.Check(t, o.follower.Lead()) // the cap binds the next leader too
 	flood(2 * memoryCap / keySize)
 	o.wantWitnessesServed()
-	for _, m := range o.machines {
+	for _, m := range o.Machines {
 		o.wantWithin(m, usage{tableBytes: memoryCap + memoryCap/8, residentBytes: 10 * memoryCap, diskBytes: full[diskBytes] + 2*memoryCap})
 	}
 
@@ -239,7 +240,7 @@ func TestSlowFollowerHoldsNothingUp(t *testing.T) {
 	const keySize, keys, written = 15 << 10, 24, 256 * mebibyte
 	o := startOverload(t)
 	// Under 2 MiB a second reach it, which is enough to stay in touch.
-	o.sever([]*machine{o.leading}, []*machine{o.follower}, network.Condition{Delay: 20 * time.Millisecond})
+	o.SetLinks([]*rig.Machine{o.leading}, []*rig.Machine{o.follower}, network.Condition{Latency: 20 * time.Millisecond, BytesPerSecond: 3 * mebibyte / 2})
 	crowd := make([]*harness.Client, keys)
 	for i := range crowd {
 		crowd[i] = o.leading.Client(t)
@@ -256,7 +257,7 @@ func TestSlowFollowerHoldsNothingUp(t *testing.T) {
 		}
 		if pass%32 == 0 {
 			peak.raise(o.usage(o.leading))
-			lag = max(lag, o.leading.number("raft_lag"))
+			lag = max(lag, o.leading.Number("raft_lag"))
 		}
 	}
 	t.Logf("%+v; the follower was %d entries behind; the leader's peaks:\n%v", got, lag, peak)
@@ -265,5 +266,5 @@ func TestSlowFollowerHoldsNothingUp(t *testing.T) {
 	}
 	harness.Check(t, peak.within(usage{residentBytes: written * 3 / 4, diskBytes: written * 7 / 8}))
 	o.wantWitnessesServed()
-	o.network.Heal()
+	o.Network.Heal()
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"throttled/integration/harness"
+	"throttled/integration/robustness/rig"
 	"throttled/internal/fault/script"
 )
 
@@ -52,7 +53,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 }
 
 func TestDiskFaultsAreAmongThem(t *testing.T) {
-	if err := mountable(); err != nil {
+	if err := rig.Mountable(); err != nil {
 		harness.Missing(t, err.Error())
 	}
 	if !slices.ContainsFunc(catalogue(nil), func(f fault) bool { return f.is(needsDisk) }) {

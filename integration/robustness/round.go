@@ -7,13 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
 	"throttled/integration/harness"
+	"throttled/integration/robustness/rig"
 )
 
 // calm is how long the clients have a sound cluster between faults.
@@ -41,7 +40,7 @@ type round struct {
 
 // trial is a round under way.
 type trial struct {
-	*rig
+	*rig.Rig
 	load *load
 
 	mutex   sync.Mutex
@@ -57,18 +56,19 @@ func (r round) run(ctx context.Context) (totals, error) {
 	}
 	t := &trial{totals: newTotals(1)}
 	var err error
-	if t.rig, err = startRig(r.size, config, mountable() == nil); err == nil {
-		t.load = startLoad(t.rig, r.seed, kind, max(r.pipeline, shortPipeline))
+	if t.Rig, err = rig.Start(rig.Options{Size: r.size, Config: config, OwnDisks: rig.Mountable() == nil}); err == nil {
+		t.load = startLoad(t.Rig, r.seed, kind, max(r.pipeline, shortPipeline))
 		if err = t.inflictAll(ctx, r); err == nil {
 			err = t.audit()
 		}
 	}
-	if t.close(); t.load != nil {
+	t.Close()
+	if t.load != nil {
 		t.load.stop()
 		err = errors.Join(t.load.judge(&t.totals), err)
 	}
-	if err = errors.Join(err, t.crashes()); err != nil {
-		err = fmt.Errorf("seed %d, %d nodes, relaxed %t: %w\n%s", r.seed, r.size, r.relaxed, err, t.keepLogs())
+	if err = errors.Join(err, t.Crashes()); err != nil {
+		err = fmt.Errorf("seed %d, %d nodes, relaxed %t: %w\n%s", r.seed, r.size, r.relaxed, err, t.KeepLogs(t.journal.String()))
 	}
 	return t.totals, err
 }
@@ -84,7 +84,7 @@ func (t *trial) inflictAll(ctx context.Context, r round) error {
 		for since := time.Now(); !r.relaxed && t.load.answered() < r.pace*int64(i+1) && time.Since(since) < longestCalm; {
 			time.Sleep(calm / 4)
 		}
-		leader, err := t.leader()
+		leader, err := t.Leader()
 		if err != nil {
 			return err
 		}
@@ -99,7 +99,7 @@ func (t *trial) inflictAll(ctx context.Context, r round) error {
 			beside <- nil
 		}
 		if err = errors.Join(t.inflict(f, leader, r.seed, i), <-beside); err == nil {
-			err = t.awaitHealth()
+			err = t.AwaitHealth()
 		}
 		if err != nil {
 			return fmt.Errorf("fault %d, %s: %w", i, f.name, err)
@@ -112,7 +112,7 @@ func (t *trial) inflictAll(ctx context.Context, r round) error {
 	return t.load.awaitRefills()
 }
 
-func (t *trial) inflict(f fault, leader *machine, seed uint64, stream int) error {
+func (t *trial) inflict(f fault, leader *rig.Machine, seed uint64, stream int) error {
 	s := &scene{trial: t, leading: leader, random: rand.New(rand.NewPCG(seed, uint64(1000+stream)))}
 	t.note("%s, while %v leads", f.name, leader)
 	err := f.inflict(s)
@@ -129,37 +129,21 @@ func (t *trial) inflict(f fault, leader *machine, seed uint64, stream int) error
 func (t *trial) audit() error {
 	t.load.stop()
 	t.note("audit")
-	for _, m := range t.machines {
-		if err := m.lead(); err != nil {
+	for _, m := range t.Machines {
+		if err := m.Lead(); err != nil {
 			return err
 		}
 		if err := t.load.audit(m); err != nil {
 			return err
 		}
 	}
-	if t.machines[0].disk == nil {
-		t.kill(t.machines...)
-	} else if err := t.cutPower(nil, t.machines...); err != nil {
+	if t.Machines[0].Disk == nil {
+		t.Kill(t.Machines...)
+	} else if err := t.CutPower(nil, t.Machines...); err != nil {
 		return err
 	}
-	if err := t.launch(t.machines...); err != nil {
+	if err := t.Launch(t.Machines...); err != nil {
 		return err
 	}
-	return t.load.audit(t.machines[0])
-}
-
-func (t *trial) keepLogs() string {
-	directory, err := os.MkdirTemp("", "throttled-failure-")
-	if err == nil {
-		err = os.WriteFile(filepath.Join(directory, "faults.log"), []byte(t.journal.String()), 0o600)
-	}
-	for _, m := range t.machines {
-		if err == nil && m.Process != nil {
-			err = os.WriteFile(filepath.Join(directory, fmt.Sprintf("node%d.log", m.index)), []byte(m.Log()), 0o600)
-		}
-	}
-	if err != nil {
-		return "the logs could not be kept: " + err.Error()
-	}
-	return "the logs are in " + directory
+	return t.load.audit(t.Machines[0])
 }

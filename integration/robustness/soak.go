@@ -11,6 +11,7 @@ import (
 
 	"throttled/integration/harness"
 	"throttled/integration/robustness/model"
+	"throttled/integration/robustness/rig"
 )
 
 // soak runs the release binary on the host's disk.
@@ -110,7 +111,7 @@ func measureAll(nodes []*harness.Server) (sum usage, err error) {
 	for _, node := range nodes {
 		u, err := measure(node)
 		if err != nil {
-			return sum, fmt.Errorf("%s: %w\n%s", node.Addr, err, lastLine(node.Log()))
+			return sum, fmt.Errorf("%s: %w\n%s", node.Addr, err, rig.LastLine(node.Log()))
 		}
 		for i := range sum {
 			sum[i] += u[i]
@@ -137,7 +138,7 @@ func (s soak) watch(ctx context.Context, nodes []*harness.Server) (thirds [3]usa
 		}
 		fmt.Printf("%6.0f s %v\n", time.Since(start).Seconds(), peak)
 		thirds[len(thirds)*step/soakSteps].raise(peak)
-		if err := (&machine{Server: nodes[step%len(nodes)]}).lead(); err != nil {
+		if err := (&rig.Machine{Server: nodes[step%len(nodes)]}).Lead(); err != nil {
 			return thirds, err
 		}
 	}

@@ -19,6 +19,9 @@ func Point(string) {}
 // Wall reads the wall clock.
 func Wall() time.Time { return time.Now() }
 
+// Since reads the monotonic clock.
+func Since(start time.Time) time.Duration { return time.Since(start) }
+
 // Dial connects to a peer.
 func Dial(ctx context.Context, address string) (net.Conn, error) {
 	// Dials that share a resolver share a pending look-up, so one that hung

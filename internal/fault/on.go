@@ -16,8 +16,6 @@ import (
 // Haste divides a count that a fault test would seldom reach.
 const Haste = 64
 
-const rereadInterval = 50 * time.Millisecond
-
 var current atomic.Pointer[script.Script]
 
 func init() {
@@ -29,11 +27,12 @@ func init() {
 	reread := func() {
 		if s, err := script.Read(path); err == nil {
 			current.Store(&s)
+			monotonic.setDrift(s.Drift)
 		}
 	}
 	reread()
 	go func() {
-		for range time.Tick(rereadInterval) {
+		for range time.Tick(script.RereadInterval) {
 			reread()
 		}
 	}()
@@ -52,7 +51,7 @@ func Point(name string) {
 		select {}
 	}
 	for current.Load().HoldAt == name {
-		time.Sleep(rereadInterval)
+		time.Sleep(script.RereadInterval)
 	}
 }
 

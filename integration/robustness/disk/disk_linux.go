@@ -36,13 +36,13 @@ const (
 )
 
 const (
-	// healthySync is long enough for a power cut to fall inside a sync.
-	healthySync = time.Millisecond
+	// HealthySync is long enough for a power cut to fall inside a sync.
+	HealthySync = time.Millisecond
 	slowSync    = 60 * time.Millisecond
 )
 
-// A Disk is one mounted file system. Set may be called at any time; the other
-// methods only while no process has a file of it open.
+// A Disk is one mounted file system. Set and SetSyncTime may be called at any time;
+// the other methods only while no process has a file of it open.
 type Disk struct {
 	// Path is where it is mounted.
 	Path   string
@@ -51,12 +51,13 @@ type Disk struct {
 	mutex     sync.Mutex
 	changed   sync.Cond
 	condition Condition
+	syncTime  time.Duration
 	root      *object
 }
 
 // New mounts an empty disk on a new temporary directory.
 func New() (d *Disk, err error) {
-	d = &Disk{root: newObject(true)}
+	d = &Disk{root: newObject(true), syncTime: HealthySync}
 	d.changed.L = &d.mutex
 	if d.Path, err = os.MkdirTemp("", "throttled-disk-"); err != nil {
 		return nil, err
@@ -97,6 +98,13 @@ func (d *Disk) Set(condition Condition) {
 	defer d.mutex.Unlock()
 	d.condition = condition
 	d.changed.Broadcast()
+}
+
+// SetSyncTime sets how long each sync takes from now on, whatever the condition. It starts as HealthySync.
+func (d *Disk) SetSyncTime(syncTime time.Duration) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.syncTime = syncTime
 }
 
 // offline changes the content while it is not mounted, so that the kernel has none of it cached.
@@ -165,9 +173,9 @@ func (d *Disk) change(kind effect, operation func() syscall.Errno) syscall.Errno
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if kind == syncs {
-		latency := healthySync
+		latency := d.syncTime
 		if d.condition == Slow {
-			latency = slowSync
+			latency = max(latency, slowSync)
 		}
 		d.mutex.Unlock()
 		time.Sleep(latency)

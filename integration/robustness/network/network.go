@@ -18,12 +18,23 @@ type Condition struct {
 	// NoCalls is Cut for both directions of the connections that the first node
 	// opens, and for no others, as a firewall would have it.
 	NoCalls bool
-	// Delay is added to each read's worth of bytes, so it limits the bandwidth too.
-	Delay time.Duration
+	// Latency is how long each byte travels: half of a round trip. It does not limit the throughput.
+	Latency time.Duration
+	// BytesPerSecond, unless 0, is the bandwidth, which all connections share.
+	BytesPerSecond int
 }
 
 // connectTimeout is when a caller has given up. Across a real partition its peer would never hear of it.
 const connectTimeout = time.Second
+
+// queueTime is how much a link of limited bandwidth accepts ahead of sending it, as a router's queue does.
+const queueTime = 10 * time.Millisecond
+
+// Megabit is a bandwidth of 1 Mbit/s, in bytes a second.
+const Megabit = 1_000_000 / 8
+
+// Distant is the condition that, set in both directions, gives this round trip.
+func Distant(roundTrip time.Duration) Condition { return Condition{Latency: roundTrip / 2} }
 
 type direction struct{ from, to int }
 
@@ -36,6 +47,8 @@ type Network struct {
 	mutex      sync.Mutex
 	changed    sync.Cond
 	conditions map[direction]Condition
+	// busyUntil is when a direction of limited bandwidth will have sent all that it has accepted.
+	busyUntil map[direction]time.Time
 	// era ends when the connections are reset.
 	era context.Context
 	end context.CancelFunc
@@ -43,7 +56,7 @@ type Network struct {
 
 // New puts a proxy between every two peers.
 func New(peers []string) (*Network, error) {
-	n := &Network{conditions: map[direction]Condition{}}
+	n := &Network{conditions: map[direction]Condition{}, busyUntil: map[direction]time.Time{}}
 	n.changed.L = &n.mutex
 	n.era, n.end = context.WithCancel(context.Background())
 	for from := range peers {
@@ -110,6 +123,7 @@ func (n *Network) relay(caller net.Conn, opened direction, address string) {
 	if since := time.Now(); !n.pass(era, opened, opened) || time.Since(since) > connectTimeout {
 		return
 	}
+	time.Sleep(n.roundTrip(opened)) // TCP's handshake
 	called, err := net.Dial("tcp", address)
 	if err != nil {
 		return
@@ -122,29 +136,53 @@ func (n *Network) relay(caller net.Conn, opened direction, address string) {
 	back.Wait()
 }
 
+// carry copies one direction of a connection until it ends.
 func (n *Network) carry(era context.Context, source, sink net.Conn, way, opened direction) {
-	defer func() { _ = sink.(*net.TCPConn).CloseWrite() }()
+	line := &delayLine{source: source, sink: sink}
+	defer line.close()
 	buffer := make([]byte, 32<<10)
 	for {
 		size, err := source.Read(buffer)
-		if !n.pass(era, way, opened) || err != nil { // the end of a stream has to travel too
+		if !n.pass(era, way, opened) {
 			return
 		}
-		if _, err := sink.Write(buffer[:size]); err != nil {
-			_ = source.Close()
+		sent, arrival := n.schedule(way, size)
+		line.send(buffer[:size], arrival) // Even the end of a stream has to travel.
+		if err != nil {
 			return
 		}
+		time.Sleep(time.Until(sent) - queueTime)
 	}
 }
 
 // pass waits until bytes may go one way, and reports whether their connection still stands.
 func (n *Network) pass(era context.Context, way, opened direction) bool {
 	n.mutex.Lock()
+	defer n.mutex.Unlock()
 	for era.Err() == nil && (n.conditions[way].Cut || n.conditions[opened].NoCalls) {
 		n.changed.Wait()
 	}
-	delay := n.conditions[way].Delay
-	n.mutex.Unlock()
-	time.Sleep(delay)
 	return era.Err() == nil
+}
+
+// schedule books the link for some bytes, and returns when the last of them leaves and when it arrives.
+func (n *Network) schedule(way direction, size int) (sent, arrival time.Time) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	condition := n.conditions[way]
+	sent = time.Now()
+	if condition.BytesPerSecond > 0 {
+		if n.busyUntil[way].After(sent) {
+			sent = n.busyUntil[way]
+		}
+		sent = sent.Add(time.Duration(size) * time.Second / time.Duration(condition.BytesPerSecond))
+		n.busyUntil[way] = sent
+	}
+	return sent, sent.Add(condition.Latency)
+}
+
+func (n *Network) roundTrip(way direction) time.Duration {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	return n.conditions[way].Latency + n.conditions[direction{way.to, way.from}].Latency
 }

@@ -11,12 +11,17 @@ import (
 // Variable names the environment variable that has the path of the script.
 const Variable = "FAULT_SCRIPT"
 
+// RereadInterval is how often a server looks for a change of its script.
+const RereadInterval = 50 * time.Millisecond
+
 // A Script is read when the server starts, and again whenever it changes.
 type Script struct {
 	// Routes has, for a peer's address, the one to dial instead.
 	Routes map[string]string
 	// Skew is added to the wall clock.
 	Skew time.Duration
+	// Drift is the fraction by which the monotonic clock runs fast, or if negative slow. Timers keep their pace.
+	Drift float64
 	// CrashAt is a point at which the process dies as by kill -9.
 	CrashAt string
 	// HoldAt is a point that nothing gets past until the script changes.
