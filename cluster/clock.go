@@ -10,7 +10,7 @@ import (
 var processStart = time.Now()
 
 // uptime reads the monotonic clock.
-func uptime() time.Duration { return time.Since(processStart) }
+func uptime() time.Duration { return fault.Since(processStart) }
 
 // clock is the time that limits run on, in nanoseconds since 1970. It runs at
 // the pace of the monotonic clock, so it never stands still, and it only ever
