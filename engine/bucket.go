@@ -18,6 +18,7 @@ func (bucket) settle(s *state, old *Limit) *Error {
 	if old == s.limit {
 		return nil
 	}
+	s.carryWarmthFrom(old)
 	units, part := s.debt.Div(old.period)
 	// A part of a unit is rounded up, so that switching periods makes no quota.
 	part = wide.Mul(part, s.limit.period).Ceil(old.period)
@@ -53,8 +54,10 @@ type gauge struct{ weight, capacity int64 }
 func (l *Limit) fullGauge() gauge { return gauge{l.period, l.capacity} }
 
 // excess returns the part of a debt that has to be repaid before cost fits.
+// A cost that is more than a cold bucket holds fits once the bucket is full.
+// Otherwise it could never pass, although it is within BURST.
 func (g gauge) excess(debt wide.Uint, cost int64) wide.Uint {
-	return debt.Sub(wide.Mul(g.capacity-cost, g.weight))
+	return debt.Sub(wide.Mul(max(0, g.capacity-cost), g.weight))
 }
 
 func (g gauge) charged(debt wide.Uint, cost int64) wide.Uint {
@@ -85,9 +88,6 @@ func (s *state) goesIn(g gauge, cost int64) int64 {
 
 // bookableIn returns the time until a call for cost may go within slack.
 func (s *state) bookableIn(g gauge, cost, slack int64) int64 {
-	if cost > g.capacity {
-		return Never
-	}
 	wait := s.goesIn(g, cost) - slack
 	if s.limit.algorithm == LeakyBucket && s.limit.size != 0 {
 		wait = max(wait, s.fitsIn(g, cost))
@@ -104,18 +104,22 @@ func (bucket) wait(s *state, cost, earliest, slack int64) int64 {
 
 func (bucket) charge(s *state, cost int64) (int64, *Error) {
 	g := s.gauge()
-	delay := s.goesIn(g, min(cost, g.capacity))
-	if delay > 0 && s.limit.warmup != 0 {
-		g = s.gaugeAfterQueueing(delay)
+	delay := s.goesIn(g, cost)
+	if s.limit.warmup != 0 {
+		return delay, s.chargeWhileWarming(cost, delay)
 	}
 	return delay, s.setDebt(g.charged(s.debt, cost))
 }
 
 func (bucket) refund(s *state, n, _ int64) {
-	// What a leaky bucket let in has a place in time, which later calls count on.
-	if s.limit.algorithm != LeakyBucket {
-		_ = s.setDebt(s.debt.Sub(wide.Mul(n, s.gauge().weight))) // a smaller debt is within bounds
+	if s.limit.algorithm == LeakyBucket {
+		return // What it let in has a place in time, which later calls count on.
 	}
+	debt := s.debt.Sub(wide.Mul(n, s.gauge().weight))
+	if s.limit.warmup != 0 {
+		debt = s.refundWhileWarming(n, debt)
+	}
+	_ = s.setDebt(debt) // A smaller debt is within bounds.
 }
 
 func (bucket) remaining(s *state) int64 { return s.gauge().remaining(s.debt) }

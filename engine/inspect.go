@@ -38,7 +38,7 @@ func (r *run) inspect(c *Call) *Error {
 	for i, claim := range claims {
 		n := ":" + strconv.Itoa(i)
 		field("limit"+n, claim.limit.String())
-		field("used"+n, strconv.FormatInt(claim.limit.capacity-claim.step().remaining(&claim.state), 10))
+		field("used"+n, strconv.FormatInt(claim.gauge().capacity-claim.step().remaining(&claim.state), 10))
 		field("remaining"+n, strconv.FormatInt(claim.remaining(), 10))
 		field("reset_ms"+n, milliseconds(claim.resetIn()))
 		if claim.locked() {

@@ -104,6 +104,9 @@ func tellsTheTruth(t *testing.T, g *traffic) {
 			continue
 		}
 		for extra := range int64(2) {
+			if extra == 1 && shown.warmup != 0 && shown.algorithm == "token-bucket" && c.Remaining >= (shown.capacity()+2)/3 {
+				continue // The bucket may be cold and full, and then passes more than it holds.
+			}
 			probe := fmt.Sprintf("PEEK %s %s COST %d", shown.key, shown.limit, c.Remaining+extra)
 			if c.Remaining+extra > 0 && n.decide("%s", probe).Limited != (extra == 1) {
 				t.Fatalf("%s -> %s, but %s -> %s", r, render(c), probe, n.reply("%s", probe))

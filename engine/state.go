@@ -53,7 +53,7 @@ func (s *state) load(usage []byte, expires int64, old *Limit) *Error {
 	s.until = expires
 	if len(r.rest) > 0 {
 		s.until, s.lockedUntil = r.int64(), r.int64()
-		if old.warmup != 0 && s.limit.warmup != 0 {
+		if old.warmup != 0 {
 			s.warmth.decode(&r, s.limit.warmup)
 		}
 	}

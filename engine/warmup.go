@@ -15,6 +15,10 @@ type warmth struct {
 	heat, at int64
 	// covered is how far past at the demand so far reaches.
 	covered int64
+	// surcharge is the time by which the bucket would be full sooner, had it
+	// granted the same calls without WARMUP. It tells the units that were
+	// really used from the extra weight that the cold gave them.
+	surcharge int64
 	// gauge is the numbers at the time of the present call, once they have been worked out.
 	gauge gauge
 }
@@ -24,10 +28,13 @@ const warmLevels = 32
 
 func (w *warmth) decode(r *reader, warmup int64) {
 	*w = warmth{heat: min(r.int64(), warmup), at: r.int64(), covered: min(r.int64(), warmup)}
+	if len(r.rest) > 0 { // Release 0.1.0 does not write the surcharge, and ignores it.
+		w.surcharge = r.int64()
+	}
 }
 
 func (w *warmth) appendTo(dst []byte) []byte {
-	return appendInt64(appendInt64(appendInt64(dst, w.heat), w.at), w.covered)
+	return appendInt64(appendInt64(appendInt64(appendInt64(dst, w.heat), w.at), w.covered), w.surcharge)
 }
 
 func (w *warmth) coldAt() int64 { return w.at + max(w.heat, w.covered) }
@@ -49,7 +56,8 @@ func (w *warmth) level(l *Limit, t int64) int64 { return l.levelOf(w.heatAt(l, t
 // demand records a call for cost.
 func (w *warmth) demand(l *Limit, now, cost int64) {
 	covers := min(wide.Mul(cost, 3*l.period).Floor(l.count), l.warmup)
-	*w = warmth{heat: w.heatAt(l, now), at: now, covered: min(max(0, w.at+w.covered-now)+covers, l.warmup)}
+	covered := min(max(0, w.at+w.covered-now)+covers, l.warmup)
+	*w = warmth{heat: w.heatAt(l, now), at: now, covered: covered, surcharge: w.surcharge}
 }
 
 // nextChange returns the first moment after t at which the level may differ, if no call comes.
@@ -94,6 +102,49 @@ func (s *state) gaugeAfterQueueing(delay int64) gauge {
 		return s.gauge()
 	}
 	return l.gaugeAt(l.levelOf(min(s.warmth.heatAt(l, s.now)+delay, l.warmup)))
+}
+
+// chargeWhileWarming takes cost for a call that goes after delay.
+func (s *state) chargeWhileWarming(cost, delay int64) *Error {
+	l, g := s.limit, s.gauge()
+	if delay > 0 {
+		g = s.gaugeAfterQueueing(delay)
+	}
+	// Without WARMUP, a bucket that is full before the call goes would gain nothing more until then.
+	kept := min(s.warmth.surcharge, max(0, s.until-s.now-delay))
+	if err := s.setDebt(g.charged(s.debt, cost)); err != nil {
+		return err
+	}
+	s.warmth.surcharge = kept + wide.Mul(cost, g.weight-l.period).Floor(l.count)
+	return nil
+}
+
+// refundWhileWarming returns the debt that is left when n units come back.
+// The proposed debt takes them at their present weight. That is too little
+// debt if they were taken while the bucket was warmer, so no more of the extra
+// weight comes back than was charged.
+func (s *state) refundWhileWarming(n int64, proposed wide.Uint) wide.Uint {
+	l, w := s.limit, &s.warmth
+	extra := wide.Mul(n, s.gauge().weight-l.period)
+	if repaidIn := extra.Floor(l.count); repaidIn <= w.surcharge {
+		w.surcharge = max(0, w.surcharge-extra.Ceil(l.count))
+		return proposed
+	}
+	debt := s.debt.Sub(wide.Mul(n, l.period)).Sub(wide.Mul(w.surcharge, l.count))
+	w.surcharge = 0
+	return debt
+}
+
+// carryWarmthFrom prepares a debt that was left under the numbers in old for
+// the present ones. If they have no WARMUP, only the units that were used remain.
+func (s *state) carryWarmthFrom(old *Limit) {
+	w := &s.warmth
+	extra := wide.Mul(min(w.surcharge, s.until-s.now), old.count)
+	if s.limit.warmup == 0 {
+		s.debt, *w = s.debt.Sub(extra), warmth{}
+	} else {
+		w.surcharge = min(extra.Floor(s.limit.count), maxDebt)
+	}
 }
 
 // waitWhileWarming is bucket.wait for numbers that change as the caller
