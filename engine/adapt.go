@@ -2,22 +2,15 @@ package engine
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
+	"throttled/engine/internal/feedback"
 	"throttled/engine/internal/wide"
 	"throttled/engine/syntax"
 )
 
-const (
-	fullScale  = 1_000_000_000
-	leastScale = fullScale / 10
-	// silence is how long an ADAPT rule goes without a report before it climbs back.
-	silence = 30 * second
-	// climbTime is enough for the steps from leastScale to fullScale.
-	climbTime = 14 * second
-
-	noReport = -1
-)
+const fullScale = feedback.FullScale
 
 // ParseLoad reads the argument called name as a load from 0 to 100, in hundredths.
 func ParseLoad(name string, word []byte) (int64, *Error) {
@@ -28,50 +21,17 @@ func ParseLoad(name string, word []byte) (int64, *Error) {
 	return int64(math.Round(load * 100)), nil
 }
 
-// adaptation is the state of an ADAPT rule. Only a report writes it: the steps
-// that fall due in between follow from the time, alike on every node.
-type adaptation struct {
-	scale int64
-	// peak is the highest load reported since the last step.
-	peak                  int64
-	steppedAt, reportedAt int64
+// scaleName returns the name of the record that holds an ADAPT rule's controller.
+func (r *run) scaleName(rule *Rule) []byte {
+	return r.keep(append(appendBytes(append(r.draft(), scalePiece), rule.Pattern), byte(rule.Layer)))
 }
-
-func (r *run) adaptationOf(rule *Rule) (name []byte, a adaptation) {
-	name = r.keep(append(appendBytes(append(r.draft(), scalePiece), rule.Pattern), byte(rule.Layer)))
-	value, _ := r.getLive(name)
-	if value == nil {
-		return name, adaptation{scale: fullScale, peak: noReport}
-	}
-	in := reader{rest: value}
-	a = adaptation{in.int64(), in.int64(), in.int64(), in.int64()}
-	if a.peak != noReport && r.now >= a.steppedAt+second {
-		a.step(rule, a.steppedAt+second)
-	}
-	for at := a.reportedAt + silence; at <= r.now; at += second {
-		a.climb()
-		a.steppedAt = at
-	}
-	return name, a
-}
-
-func (a *adaptation) step(rule *Rule, at int64) {
-	if a.peak > int64(rule.high) {
-		a.scale = max(a.scale*8/10, leastScale)
-	} else if a.peak < int64(rule.low) {
-		a.climb()
-	}
-	a.peak, a.steppedAt = noReport, at
-}
-
-func (a *adaptation) climb() { a.scale = min(a.scale*12/10, fullScale) }
 
 func (r *run) scaleOf(rule *Rule) int64 {
 	if !rule.adapts {
 		return fullScale
 	}
-	_, a := r.adaptationOf(rule)
-	return a.scale
+	record, _ := r.getLive(r.scaleName(rule))
+	return feedback.ScaleIn(record, r.now)
 }
 
 // scaled returns limit with its count and burst at a scale.
@@ -80,7 +40,7 @@ func (r *run) scaled(limit *Limit, scale int64) *Limit {
 		return limit
 	}
 	apply := func(n int64) int64 {
-		return max(wide.Mul(n, scale).Floor(fullScale), wide.Mul(n, leastScale).Ceil(fullScale))
+		return max(wide.Mul(n, scale).Floor(fullScale), wide.Mul(n, feedback.LeastScale).Ceil(fullScale))
 	}
 	l := extend(&r.limits)
 	*l = *limit
@@ -91,6 +51,13 @@ func (r *run) scaled(limit *Limit, scale int64) *Limit {
 	return l
 }
 
+func bandOf(rule *Rule) feedback.Band {
+	bursty := slices.ContainsFunc(rule.limits, func(l Limit) bool { return l.algorithm == SlidingWindow })
+	// No report can be above a band that ends at 100, but a service that reports 100 has to be relieved.
+	high := min(int64(rule.high), feedback.FullLoad-1)
+	return feedback.Band{Low: min(int64(rule.low), high), High: high, Bursty: bursty}
+}
+
 // report passes a load to each ADAPT rule of a pattern.
 func (r *run) report(c *Call) *Error {
 	for layer := range layerCount {
@@ -98,13 +65,11 @@ func (r *run) report(c *Call) *Error {
 		if rule == nil || !rule.adapts || rule.until <= r.now {
 			continue
 		}
-		name, a := r.adaptationOf(rule)
-		a.peak, a.reportedAt = max(a.peak, c.N), r.now
-		if r.now >= a.steppedAt+second {
-			a.step(rule, r.now)
-		}
-		value := appendInt64(appendInt64(appendInt64(appendInt64(r.draft(), a.scale), a.peak), a.steppedAt), a.reportedAt)
-		r.put(name, r.keep(value), r.now+silence+climbTime)
+		name := r.scaleName(rule)
+		record, _ := r.getLive(name)
+		controller := feedback.Decode(record)
+		controller.Report(bandOf(rule), c.N, r.now)
+		r.put(name, r.keep(controller.AppendTo(r.draft())), r.now+feedback.Lifetime)
 	}
 	if len(r.puts) == 0 {
 		return Invalidf("pattern %s has no rule with ADAPT: give the pattern exactly as it was set", syntax.Show(c.Text))

@@ -2,42 +2,86 @@ package engine_test
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"testing"
 
 	"throttled/engine"
 )
 
-// A service that is full at 600 calls a second stands behind a limit of 2000, and reports its load.
-func TestAdaptBringsAServiceIntoItsBandAndRecovers(t *testing.T) {
-	t.Parallel()
-	// A sliding window under overload admits in bursts, which a report each second cannot follow.
-	eachOf(t, []string{"token-bucket", "leaky-bucket", "fixed-window", "sliding-log", "sliding-counter"}, func(t *testing.T, algorithm string) {
-		const low, high, full = 60, 85, 2000
-		n := newNode(t)
-		n.expect("OK", "SET service %s %d 1s ADAPT %d %d", algorithm, full, low, high)
-		// runSecond offers 2500 units, and returns how many got through and the load that they made.
-		runSecond := func(capacity int64) (admitted, load int64) {
-			admitted = 20 * n.offer("TAKE service COST 20 RESERVE 20ms", 8*ms, second)
-			load = min(100, 100*admitted/capacity)
-			n.expect("OK", "REPORT service %d", load)
-			return admitted, load
-		}
-		if _, load := runSecond(600); load <= high {
-			t.Fatalf("the service starts at a load of %d", load)
-		}
-		for elapsed := 1; elapsed < 40; elapsed++ {
-			if _, load := runSecond(600); elapsed >= 25 {
-				expectBetween(t, fmt.Sprint("the load in second ", elapsed), load, low, high)
-			}
-		}
+const callCost = 10
+
+// adaptedService is a service behind a rule with ADAPT. It is offered 2,500
+// units a second, and two instances report its load.
+type adaptedService struct {
+	*node
+	capacity float64
+	// delay is how many seconds late the reports are.
+	delay int
+	// admitted is the units that got through in each second so far.
+	admitted []int64
+}
+
+// run returns the load in each of the next seconds.
+func (s *adaptedService) run(seconds int) (loads []float64) {
+	const interval = 4 * ms
+	loadIn := func(second int) float64 { return min(100, 100*float64(s.admitted[max(0, second)])/s.capacity) }
+	// Leases are left to run out, so each is a job that takes a second.
+	var batch engine.Batch
+	for range seconds {
 		var admitted int64
-		for elapsed := range 25 {
-			if got, _ := runSecond(10_000); elapsed >= 15 {
-				admitted += got
+		for end := s.now + second; s.now < end; s.now += interval {
+			batch.Reset()
+			call := batch.Add(engine.OpTake)
+			call.Patience, call.Within = engine.Reserve, 20*ms
+			clause := batch.AddClause(call, []byte("service"))
+			clause.Cost, clause.Lease = callCost, strconv.AppendInt(nil, s.now, 36)
+			s.node.run(&batch)
+			if call.Err != nil {
+				s.t.Fatal(call.Err)
+			}
+			if !call.Limited {
+				admitted += callCost
 			}
 		}
-		expectBetween(t, "the rate with room to spare", admitted/10, full*9/10, full*101/100)
-		n.expect("... | scale=1...", "INSPECT service")
+		s.admitted = append(s.admitted, admitted)
+		latest := len(s.admitted) - 1
+		loads = append(loads, loadIn(latest))
+		s.expect("OK", "REPORT service %.2f", loadIn(latest-s.delay)/2)
+		s.expect("OK", "REPORT service %.2f", loadIn(latest-s.delay))
+	}
+	return loads
+}
+
+func TestAdaptSettlesBehindEveryAlgorithm(t *testing.T) {
+	t.Parallel()
+	eachOf(t, algorithms, func(t *testing.T, algorithm string) {
+		for _, c := range []struct {
+			low, high, capacity float64
+			delay               int
+		}{
+			{60, 85, 600, 0}, {60, 85, 600, 4}, {60, 85, 600, 10}, {60, 85, 350, 7}, {70, 75, 1000, 10}, {80, 84, 1900, 2},
+		} {
+			s := adaptedService{node: newNode(t), capacity: c.capacity, delay: c.delay}
+			s.expect("OK", "SET service %s 2000 1s ADAPT %v %v", algorithm, c.low, c.high)
+			if loads := s.run(90); loads[0] <= c.high {
+				t.Fatalf("%+v: the service starts at a load of %.0f", c, loads[0])
+			}
+			loads := s.run(44)
+			slices.Sort(loads)
+			least := loads[0]
+			most := loads[len(loads)-1]
+			if algorithm == "sliding-window" {
+				// It frees units up to a slice late, so even at a fixed count many seconds fall short.
+				least = most
+			}
+			if oneCall := 100 * callCost / c.capacity; least < c.low-oneCall || most > c.high+oneCall {
+				t.Errorf("%+v: the load runs from %.1f to %.1f; admitted %d", c, least, most, s.admitted)
+			}
+			s.capacity = 10_000
+			s.run(65)
+			s.expect("... | scale=1...", "INSPECT service")
+		}
 	})
 }
 
@@ -64,4 +108,12 @@ func TestAdaptStopsAtATenthAndAtOne(t *testing.T) {
 			t.Fatalf("a count of %d came back to %d, with %d bytes in use", count, last, n.Memory())
 		}
 	}
+}
+
+func TestAdaptRelievesAFullServiceWhateverTheBand(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	n.expect("OK", "SET k token-bucket 1000 1s ADAPT 60 100")
+	n.expect("OK", "REPORT k 100")
+	n.expect("0 800 ...", "PEEK k")
 }
