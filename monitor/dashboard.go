@@ -13,6 +13,7 @@ import (
 	"throttled/cluster"
 	"throttled/engine"
 	"throttled/engine/syntax"
+	"throttled/internal/admission"
 	"throttled/resp"
 )
 
@@ -22,14 +23,19 @@ var webFiles embed.FS
 const (
 	shownKeys  = 10
 	shownRules = 50
+
+	// maxLookUps bounds the look-ups of keys that run at once. Another waits for up to lookUpWait.
+	maxLookUps = 2
+	lookUpWait = 2 * time.Second
 )
 
 func (s *Server) dashboard() http.Handler {
 	files, _ := fs.Sub(webFiles, "web") // fails only on a malformed name
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(files))
-	mux.HandleFunc("GET /api/overview", s.overview)
-	mux.HandleFunc("GET /api/key", s.lookUp)
+	overviews := &sharedReading[overview]{read: s.readOverview}
+	mux.HandleFunc("GET /api/overview", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, overviews.get()) })
+	mux.Handle("GET /api/key", inTurns(admission.NewTurns(maxLookUps, lookUpWait), s.lookUp))
 	return mux
 }
 
@@ -92,7 +98,7 @@ type keyCalls struct {
 	Calls int64  `json:"calls"`
 }
 
-func (s *Server) overview(w http.ResponseWriter, _ *http.Request) {
+func (s *Server) readOverview() overview {
 	var o overview
 	var err *engine.Error
 	if o.Traffic, err = readTraffic(s.options.Runner); err != nil {
@@ -106,7 +112,7 @@ func (s *Server) overview(w http.ResponseWriter, _ *http.Request) {
 		status := node.Status()
 		o.Node, o.Durability, o.Members = status.ID, status.Durability, membersOf(node)
 	}
-	writeJSON(w, o)
+	return o
 }
 
 func membersOf(node *cluster.Node) (members []member) {

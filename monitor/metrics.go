@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"throttled/engine"
 	"throttled/engine/syntax"
@@ -46,7 +47,24 @@ func (s *Server) metricsHandler(withExactRules bool) http.Handler {
 	if s.options.Node != nil {
 		registry.MustRegister(s.options.Timings.commit, collector(s.collectRaft))
 	}
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
+	gatherer := sharedGatherer{&sharedReading[gathered]{read: func() gathered {
+		families, err := registry.Gather()
+		return gathered{families, err}
+	}}}
+	return promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
+}
+
+// sharedGatherer lets scrapes that arrive together share one reading of the metrics.
+type sharedGatherer struct{ reading *sharedReading[gathered] }
+
+type gathered struct {
+	families []*dto.MetricFamily
+	err      error
+}
+
+func (g sharedGatherer) Gather() ([]*dto.MetricFamily, error) {
+	result := g.reading.get()
+	return result.families, result.err
 }
 
 // collector reads its samples at each scrape. It describes none beforehand, which the library allows.
@@ -94,9 +112,9 @@ func (s *Server) collectCalls(out samples) {
 	}
 	out.counter("commands_total", "Commands from this node's clients.", clients.Commands, nil)
 	out.counter("connections_total", "Client connections accepted.", clients.Connections, nil)
-	out.counter("connections_rejected_total", "Client connections refused for --max-clients.", clients.Rejected, nil)
+	out.counter("connections_rejected_total", "Client connections refused because the cap on clients was reached.", clients.Rejected, nil)
 	out.gauge("clients", "Open client connections.", float64(clients.Clients), nil)
-	out.gauge("clients_max", "The cap on client connections.", float64(s.options.MaxClients), nil)
+	out.gauge("clients_max", "The cap on client connections: --max-clients, or less if the limit on open files is low.", float64(s.options.MaxClients), nil)
 	out.gauge("waiters", "Calls that are held by WAIT.", float64(clients.Waiters), nil)
 }
 

@@ -11,8 +11,6 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"throttled/cluster"
 	"throttled/engine"
 	"throttled/internal/certificate"
@@ -38,9 +36,10 @@ type Options struct {
 	Password, AdminPassword *secret.Secret
 	Certificates            *certificate.Store
 
-	MaxClients int
-	Version    string
-	Logger     *slog.Logger
+	// MaxClients is the cap on the clients of the Redis port, and MaxConnections the one on this port.
+	MaxClients, MaxConnections int
+	Version                    string
+	Logger                     *slog.Logger
 }
 
 const (
@@ -50,8 +49,6 @@ const (
 	idleTimeout     = 30 * time.Second
 	// maxHeaderBytes has room for the longest key, quoted and then escaped for a URL.
 	maxHeaderBytes = 128 << 10
-	// maxConnections keeps this port from using up the file descriptors that clients need.
-	maxConnections = 1024
 )
 
 // Server serves HTTP on one listener.
@@ -64,15 +61,16 @@ type Server struct {
 func Serve(listener net.Listener, options Options) *Server {
 	s := &Server{options: options}
 	s.http = &http.Server{
-		Handler:     s.routes(),
+		Handler: s.routes(), ConnState: trackConnection,
 		ReadTimeout: requestTimeout, WriteTimeout: responseTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		// Anyone who can connect can cause these, so they must not fill the log.
 		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
 	}
-	listener = netutil.LimitListener(listener, maxConnections)
+	var config *tls.Config
 	if options.Certificates != nil {
-		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: s.handshakeConfig})
+		config = &tls.Config{GetConfigForClient: s.handshakeConfig}
 	}
+	listener = newBoundedListener(listener, options.MaxConnections, config)
 	go func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			options.Logger.Error("the HTTP port has stopped", "error", err)

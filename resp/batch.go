@@ -188,6 +188,7 @@ func (c *conn) send(replies []byte) {
 			c.done = true
 		}
 	}
+	c.done = c.done || c.isDisconnected()
 }
 
 // fail answers the present command with an error.

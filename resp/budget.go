@@ -3,7 +3,17 @@ package resp
 import "sync/atomic"
 
 // budget is memory that all connections share, so that their buffers are bounded in total.
-type budget struct{ free atomic.Int64 }
+type budget struct {
+	free atomic.Int64
+	// share is what each buffer may hold without drawing on the budget.
+	share int
+}
+
+// fill sets up a budget of size bytes.
+func (b *budget) fill(size int64, share int) {
+	b.free.Store(size)
+	b.share = share
+}
 
 // freeShare is what a buffer may hold without drawing on a budget. Ordinary
 // clients stay within it, so a greedy one cannot starve them.
@@ -17,7 +27,7 @@ type loan struct {
 
 // cover sets the loan for a buffer of size bytes, and reports whether the budget allows that.
 func (l *loan) cover(size int) bool {
-	more := max(0, size-freeShare) - l.drawn
+	more := max(0, size-l.from.share) - l.drawn
 	if more == 0 {
 		return true
 	}
@@ -29,4 +39,8 @@ func (l *loan) cover(size int) bool {
 	return true
 }
 
-func (l *loan) repay() { l.cover(0) }
+func (l *loan) repay() {
+	if l.drawn > 0 {
+		l.cover(0)
+	}
+}

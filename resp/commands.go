@@ -111,6 +111,8 @@ func init() {
 			{name: "CLIENT SETINFO", arity: 4, run: clientSetInfo, usage: "(LIB-NAME name | LIB-VER version)", summary: "Names the client library."},
 			{name: "CLIENT INFO", arity: 2, run: clientInfo, summary: "Describes this connection."},
 			{name: "CLIENT LIST", arity: -2, run: clientList, summary: "Describes every connection."},
+			{name: "CLIENT KILL", arity: -3, flags: adminOnly | notInMulti | afterBatch, run: clientKill, summary: "Closes connections to this node.",
+				usage: "(address | [ID id] [ADDR address] [LADDR address] [USER name] [TYPE type] [SKIPME (YES | NO)] [MAXAGE seconds])"},
 			{name: "CLIENT TRACKING", arity: -3, run: clientTracking, usage: "(ON | OFF) [option ...]", summary: "Has no effect: no reply can be cached."},
 		}},
 

@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -15,7 +16,6 @@ import (
 )
 
 const (
-	handshakeTimeout = 10 * time.Second
 	// largeCommandTimeout is how long a client may hold shared memory for one command or transaction.
 	largeCommandTimeout = 60 * time.Second
 
@@ -48,6 +48,10 @@ type conn struct {
 
 	id     int64
 	opened time.Time
+	login  login
+	// ctx ends when another goroutine disconnects the client. Its cause is the error to send, if there is one.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
 	// done ends the connection once what is pending is answered.
 	done bool
 	// timed says that largeCommandTimeout is running.
@@ -73,20 +77,17 @@ type session struct {
 func newConn(s *Server, tcp *net.TCPConn) *conn {
 	c := &conn{server: s, socket: newSocket(tcp, &s.outputs), opened: time.Now()}
 	c.stream, c.user = c.socket, s.firstUser()
-	c.frames.loan.from, c.tx.loan.from = &s.inputs, &s.inputs
+	c.frames.loan.from, c.tx.loan.from, c.login.loan.from = &s.inputs, &s.inputs, &s.logins
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
 }
 
 func (c *conn) serve() {
-	admitted := c.server.admit(c)
 	defer c.close()
 	if config := c.server.options.TLS; config != nil && !c.handshake(config) {
 		return
 	}
-	if !admitted {
-		c.fatal(engine.Invalidf("max number of clients reached: the limit is %d (--max-clients)", c.server.options.MaxClients))
-	}
-	if !c.done && c.server.options.TLS == nil {
+	if c.server.options.TLS == nil {
 		c.readDirectly()
 	}
 	for !c.done {
@@ -99,7 +100,23 @@ func (c *conn) serve() {
 			c.readFailed(err)
 		}
 	}
+	if reason, ok := errors.AsType[*engine.Error](context.Cause(c.ctx)); ok {
+		c.fatal(reason)
+	}
 }
+
+// disconnect ends the connection from any goroutine, wherever it is being served, and does not wait.
+// No further command is run. The client is sent reason, unless that is nil.
+func (c *conn) disconnect(reason *engine.Error) {
+	if reason == nil {
+		c.cancel(nil)
+	} else {
+		c.cancel(reason)
+	}
+	c.socket.interrupt()
+}
+
+func (c *conn) isDisconnected() bool { return c.ctx.Err() != nil }
 
 // readDirectly is the quick way to read, until the client first uses WAIT: that needs to read while it waits.
 func (c *conn) readDirectly() {
@@ -123,19 +140,24 @@ func (c *conn) readDirectly() {
 }
 
 func (c *conn) handshake(config *tls.Config) bool {
-	secured := tls.Server(c.socket, config)
-	_ = c.socket.SetReadDeadline(time.Now().Add(handshakeTimeout))
-	if err := secured.Handshake(); err != nil {
+	secured, err := secure(c.server.handshakes.Pace(c.ctx, c.socket), config)
+	if err != nil {
 		c.server.options.Logger.Debug("TLS handshake failed", "client", c.socket.RemoteAddr(), "error", err)
 		return false
 	}
 	c.stream = secured
-	return c.socket.SetReadDeadline(time.Time{}) == nil
+	return c.user == nobody || c.login.end()
 }
 
 // room returns where to read to, or nil once it has ended the connection.
 func (c *conn) room() []byte {
+	if c.user == nobody {
+		c.frames.shrink()
+	}
 	room := c.frames.room(false)
+	if c.user == nobody && !c.login.loan.cover(cap(c.frames.buffer)) {
+		room = nil
+	}
 	if room == nil {
 		c.fatal(errOverloaded)
 	} else if borrowing := c.frames.loan.drawn+c.tx.loan.drawn > 0; borrowing != c.timed {
@@ -155,6 +177,7 @@ func (c *conn) received(n int) {
 		c.acquireWork()
 	}
 	commands := int64(0)
+	c.done = c.done || c.isDisconnected()
 	for !c.done {
 		if c.frames.walked == 0 && !c.tx.open {
 			size, repeated := c.repeat(c.frames.buffer[c.frames.start:], maxBatchCalls)
@@ -176,6 +199,11 @@ func (c *conn) received(n int) {
 			c.flush() // more may be read while a call waits
 			continue
 		}
+		if c.user == nobody && !c.login.countCommand() {
+			c.fail(errLoginCommands)
+			c.done = true
+			break
+		}
 		commands++
 		c.dispatch(c.args, c.frames.last, !c.frames.drained())
 		if c.waits && c.direct {
@@ -189,6 +217,9 @@ func (c *conn) received(n int) {
 	c.flush()
 	c.server.commands.Add(commands)
 	c.releaseWork()
+	if c.user == nobody {
+		c.login.begin(c.disconnect) // RESET has taken back an earlier AUTH
+	}
 	small := commands > 0 && commands <= int64(laneDepth) && n <= laneBytes && cap(c.frames.buffer) <= freeShare
 	if c.streak++; !small || c.tx.open || !c.frames.drained() {
 		c.streak = 0
@@ -200,7 +231,7 @@ func (c *conn) received(n int) {
 }
 
 func (c *conn) readFailed(err error) {
-	if c.timed && errors.Is(err, os.ErrDeadlineExceeded) {
+	if c.timed && !c.isDisconnected() && errors.Is(err, os.ErrDeadlineExceeded) {
 		c.fatal(protocolError("a command or transaction over 64 KiB must arrive within 60 s"))
 	}
 	c.done = true
@@ -218,7 +249,9 @@ func (c *conn) close() {
 	c.tx.loan.repay()
 	c.endBackup()
 	_ = c.stream.Close()
+	c.login.end()
 	c.server.dismiss(c)
+	c.login.place.Release()
 }
 
 // update changes the session.
@@ -226,4 +259,7 @@ func (c *conn) update(change func(*session)) {
 	c.sessionMutex.Lock()
 	defer c.sessionMutex.Unlock()
 	change(&c.session)
+	if c.user != nobody && !c.login.end() {
+		c.done = true
+	}
 }

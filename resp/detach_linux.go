@@ -2,14 +2,22 @@ package resp
 
 import (
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
 
+// detaching is held while a socket has two descriptors, so that all clients together need only one to spare.
+var detaching sync.Mutex
+
 // detach takes the socket out of Go's poller, which would wake a thread for
 // every packet. The only way is to close it and keep a copy. Until attach, s may only be stopped.
 func (s *socket) detach() (fd int, ok bool) {
-	if s.draining.Load() {
+	detaching.Lock()
+	defer detaching.Unlock()
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.draining.Load() || s.interrupted {
 		return 0, false
 	}
 	var err error
@@ -19,6 +27,7 @@ func (s *socket) detach() (fd int, ok bool) {
 		return 0, false
 	}
 	_ = s.handle.Close()
+	s.wakeLane = func() { _ = unix.Shutdown(fd, unix.SHUT_RD) }
 	return fd, true
 }
 
@@ -26,6 +35,7 @@ func (s *socket) detach() (fd int, ok bool) {
 func (s *socket) attach(fd int) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	s.wakeLane = nil
 	s.handle = socketFile{os.NewFile(uintptr(fd), "client")}
 	s.direct.open(s.handle)
 	_ = s.handle.SetReadDeadline(s.lastRead)

@@ -188,6 +188,13 @@ func (f *frames) room(keep bool) []byte {
 	return f.buffer[len(f.buffer):size]
 }
 
+// shrink lets go of a buffer that has grown, if nothing is left in it.
+func (f *frames) shrink() {
+	if f.drained() && cap(f.buffer) > firstBuffer {
+		f.buffer, f.start = nil, 0
+	}
+}
+
 // drained reports whether all that has been read has been parsed.
 func (f *frames) drained() bool { return f.start == len(f.buffer) }
 

@@ -10,7 +10,7 @@ import (
 // readCommands feeds input in reads of the given sizes, over and over, and lists the commands and the error that ends them.
 func readCommands(t *testing.T, input []byte, limit int, sizes ...int) (commands []string) {
 	var shared budget
-	shared.free.Store(inputBudget)
+	shared.fill(inputBudget, freeShare)
 	f := frames{loan: loan{from: &shared}}
 	for turn := 0; len(input) > 0; turn++ {
 		n := copy(f.room(false), input[:min(len(input), sizes[turn%len(sizes)])])

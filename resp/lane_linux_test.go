@@ -254,3 +254,14 @@ func (c *counter) awaitEnd() {
 		c.t.Errorf("got %v, want the end of the stream", err)
 	}
 }
+
+func TestClientKillEndsAClientInALane(t *testing.T) {
+	s, _ := oneLane(t, time.Minute, time.Minute)
+	victim, operator := seated(t, s, "a"), seated(t, s, "b")
+	operator.say("CLIENT KILL " + victim.LocalAddr().String() + "\r\n")
+	operator.hear("+OK\r\n")
+	victim.awaitEnd()
+	eventually(t, "dismissed", func() bool { return s.Stats().Clients == 1 })
+	operator.take()
+	operator.granted()
+}

@@ -89,7 +89,7 @@ func (r *round) read(s *seat) bool {
 	f.filled(n)
 	start, first := f.start, len(r.pending)
 	s.work = &r.work
-	ok := n > 0 && s.addQuickCalls(first+laneDepth)
+	ok := n > 0 && !s.isDisconnected() && s.addQuickCalls(first+laneDepth)
 	if s.work = nil; !ok {
 		f.start, f.walked = start, 0
 		r.truncate(first)

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/hex"
-	"errors"
 	"log/slog"
 	"maps"
 	"net"
@@ -17,6 +16,7 @@ import (
 	"time"
 
 	"throttled/engine"
+	"throttled/internal/admission"
 	"throttled/internal/secret"
 )
 
@@ -38,7 +38,8 @@ type Options struct {
 	// Password and AdminPassword are nil if they are not set.
 	Password, AdminPassword *secret.Secret
 	TLS                     *tls.Config
-	MaxClients              int
+	// MaxClients bounds the connections that are served, and MaxRefusals those that are being told that there is no room.
+	MaxClients, MaxRefusals int
 	Version                 string
 	Logger                  *slog.Logger
 	// ObserveLatency, if set, is told how long each batch of calls took to decide.
@@ -54,6 +55,10 @@ type Server struct {
 
 	// inputs is for commands and transactions past their free share, and outputs for replies that nobody reads.
 	inputs, outputs budget
+	// logins is for the commands of clients that have not authenticated.
+	logins           budget
+	places, refusals *admission.Pool
+	handshakes       *admission.Handshakes
 	// heavy admits the batches whose cost grows with the data.
 	heavy   chan struct{}
 	scripts scriptCache
@@ -78,7 +83,6 @@ const (
 	maxHeavyBatches = 4
 	// shutdownGrace is how long commands that are already on their way are still read.
 	shutdownGrace = 50 * time.Millisecond
-	acceptPause   = 100 * time.Millisecond
 )
 
 // Serve accepts clients on listener until Shutdown.
@@ -88,45 +92,26 @@ func Serve(listener net.Listener, options Options) *Server {
 	s := &Server{
 		options: options, listener: listener, started: time.Now(), runID: hex.EncodeToString(id),
 		heavy: make(chan struct{}, maxHeavyBatches), lanes: newLanes(), closing: make(chan struct{}),
+		places: admission.NewPool(options.MaxClients), refusals: admission.NewPool(options.MaxRefusals), handshakes: admission.NewHandshakes(),
 		conns: map[int64]*conn{}, errors: map[engine.Code]int64{},
 	}
-	s.inputs.free.Store(inputBudget)
-	s.outputs.free.Store(outputBudget)
+	s.inputs.fill(inputBudget, freeShare)
+	s.outputs.fill(outputBudget, freeShare)
+	s.logins.fill(loginBudget, firstBuffer)
 	s.room.runner = options.Runner
 	s.running.Go(s.accept)
 	return s
 }
 
-func (s *Server) accept() {
-	for {
-		socket, err := s.listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil { // out of file descriptors, most likely
-			s.options.Logger.Warn("cannot accept a client", "error", err)
-			time.Sleep(acceptPause)
-			continue
-		}
-		c := newConn(s, socket.(*net.TCPConn))
-		s.running.Go(c.serve)
-	}
-}
-
-// admit registers a connection, unless there are too many.
-func (s *Server) admit(c *conn) bool {
+// register gives a connection its id, and lists it among the clients.
+func (s *Server) register(c *conn) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if len(s.conns) >= s.options.MaxClients {
-		s.rejected.Add(1)
-		return false
-	}
 	s.lastID++
 	c.id, s.conns[s.lastID] = s.lastID, c
 	if s.isClosing() {
 		c.socket.stopReadingAt(time.Now())
 	}
-	return true
 }
 
 func (s *Server) isClosing() bool {
@@ -147,7 +132,7 @@ func (s *Server) dismiss(c *conn) {
 func (s *Server) connections() []*conn {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return slices.Collect(maps.Values(s.conns))
+	return slices.DeleteFunc(slices.Collect(maps.Values(s.conns)), (*conn).isDisconnected)
 }
 
 // Shutdown stops accepting, answers what is pending and closes every

@@ -42,7 +42,10 @@ type socket struct {
 	failure  error
 	// lastRead is the read deadline that nothing may extend.
 	lastRead time.Time
-	aborted  bool
+	// interrupted says that the client is being disconnected, and aborted that its socket has been closed for it.
+	interrupted, aborted bool
+	// wakeLane is set while a lane has the socket, and makes the lane give it back.
+	wakeLane func()
 }
 
 // handle is a socket that Go's poller watches.
@@ -130,8 +133,22 @@ func (s *socket) SetReadDeadline(deadline time.Time) error {
 func (s *socket) stopReadingAt(deadline time.Time) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.lastRead = deadline
-	_ = s.handle.SetReadDeadline(deadline)
+	if s.lastRead.IsZero() || deadline.Before(s.lastRead) {
+		s.lastRead = deadline
+		_ = s.handle.SetReadDeadline(deadline)
+	}
+}
+
+// interrupt ends all reading at once, from any goroutine. The last replies have lingerTime to be written.
+func (s *socket) interrupt() {
+	s.stopReadingAt(time.Now())
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.interrupted = true
+	if s.wakeLane != nil {
+		s.wakeLane()
+	}
+	time.AfterFunc(lingerTime, s.abort)
 }
 
 // abort cuts the client off, from any goroutine.
@@ -143,16 +160,16 @@ func (s *socket) abort() {
 	_ = open.Close()
 }
 
-// Close delivers the backlog first. Closing over unread input would reset the
-// connection and could destroy the last replies, so it reads on for a moment.
+// Close delivers the backlog first. It lingers, unless the socket was interrupted: a new client may be waiting for its place.
 func (s *socket) Close() error {
 	s.mutex.Lock()
 	for s.draining.Load() {
 		s.progress.Wait()
 	}
+	interrupted := s.interrupted
 	s.mutex.Unlock()
-	_ = s.CloseWrite()
-	_ = s.handle.SetReadDeadline(time.Now().Add(lingerTime))
-	_, _ = io.Copy(io.Discard, s.handle)
+	if !interrupted {
+		linger(s.handle)
+	}
 	return s.handle.Close()
 }

@@ -30,6 +30,8 @@ func (c *conn) hold(call *engine.Call) (left bool) {
 			return true
 		case <-gone:
 			c.done, left = true, true
+		case <-c.ctx.Done():
+			c.done, left = true, true
 		case <-s.closing:
 		}
 		return false

@@ -63,6 +63,6 @@ func (p *process) serveHTTP(listener net.Listener, stopping <-chan struct{}) *mo
 	return monitor.Serve(listener, monitor.Options{
 		Engine: p.engine, Runner: p.backend, Clients: p.clients, Node: p.node, Timings: p.timings, Stopping: stopping,
 		Host: host, Password: p.password, AdminPassword: p.adminPassword, Certificates: p.certificates,
-		MaxClients: p.flags.MaxClients, Version: version, Logger: p.logger,
+		MaxClients: p.shares.Clients, MaxConnections: p.shares.HTTP, Version: version, Logger: p.logger,
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"throttled/cluster"
 	"throttled/engine"
+	"throttled/internal/admission"
 	"throttled/monitor"
 	"throttled/resp"
 )
@@ -46,6 +47,7 @@ type process struct {
 	// node is nil in memory.
 	node    *cluster.Node
 	ballast []byte
+	shares  admission.Shares
 	clients *resp.Server
 	timings *monitor.Timings
 }
@@ -55,6 +57,9 @@ func (serveCommand) Run(f *flags, logger *slog.Logger) error {
 	defer stop()
 	p := &process{flags: f, logger: logger, ruleFile: cluster.RuleFile{Logger: logger}, timings: monitor.NewTimings()}
 	if err := p.configure(); err != nil {
+		return err
+	}
+	if err := p.shareDescriptors(); err != nil {
 		return err
 	}
 	listener, err := f.listen("--listen", f.Listen)
@@ -70,7 +75,7 @@ func (serveCommand) Run(f *flags, logger *slog.Logger) error {
 		defer p.serveHTTP(httpListener, ctx.Done()).Close()
 	}
 	p.watched.follow(ctx, logger)
-	logger.Info("listening", "address", listener.Addr(), "version", version, "tls", p.certificates != nil)
+	logger.Info("listening", "address", listener.Addr(), "version", version, "tls", p.certificates != nil, "max_clients", p.shares.Clients)
 
 	var failed <-chan error
 	if p.node != nil {
@@ -142,7 +147,8 @@ func (p *process) serveClients(listener net.Listener) {
 	options := resp.Options{
 		Runner: p.backend, Stats: p.engine.Stats, Announce: p.flags.Announce != "",
 		Password: p.password, AdminPassword: p.adminPassword,
-		MaxClients: p.flags.MaxClients, Version: version, Logger: p.logger, ObserveLatency: p.timings.ObserveBatch,
+		MaxClients: p.shares.Clients, MaxRefusals: p.shares.Refusals,
+		Version: version, Logger: p.logger, ObserveLatency: p.timings.ObserveBatch,
 	}
 	if p.node != nil {
 		options.Cluster = p.node

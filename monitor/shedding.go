@@ -1,0 +1,81 @@
+package monitor
+
+import (
+	"net/http"
+	"sync"
+	"time"
+
+	"throttled/internal/admission"
+)
+
+const (
+	// restFactor is how many times as long as a reading took the next one is put off.
+	// However many ask, readings of one kind then use at most a fifth of a processor.
+	restFactor = 4
+	// maxRest keeps a reading that only waited, as for a leader, from putting off the next for long.
+	maxRest = time.Second
+)
+
+// sharedReading lets any number of requests share the work of a reading whose cost grows with the data.
+// It is no cache: each request gets a reading that began after the request arrived.
+type sharedReading[T any] struct {
+	read func() T
+
+	mutex sync.Mutex
+	// next is the reading that has not begun yet. It is nil if nobody is waiting for one.
+	next *reading[T]
+	// running says that a goroutine is in readAll.
+	running bool
+}
+
+type reading[T any] struct {
+	// done is closed when value is set.
+	done  chan struct{}
+	value T
+}
+
+// get returns a value that other requests may have too, so it must not be changed.
+func (s *sharedReading[T]) get() T {
+	s.mutex.Lock()
+	if s.next == nil {
+		s.next = &reading[T]{done: make(chan struct{})}
+	}
+	mine := s.next
+	if !s.running {
+		s.running = true
+		go s.readAll()
+	}
+	s.mutex.Unlock()
+	<-mine.done
+	return mine.value
+}
+
+// readAll reads and rests in turn, until nobody has asked during a rest.
+func (s *sharedReading[T]) readAll() {
+	for r := s.takeNext(); r != nil; r = s.takeNext() {
+		start := time.Now()
+		r.value = s.read()
+		close(r.done)
+		time.Sleep(min(maxRest, restFactor*time.Since(start)))
+	}
+}
+
+func (s *sharedReading[T]) takeNext() *reading[T] {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	next := s.next
+	s.next, s.running = nil, next != nil
+	return next
+}
+
+// inTurns sheds the requests that cannot get a turn.
+func inTurns(turns *admission.Turns, next http.HandlerFunc) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !turns.Take(r.Context()) {
+			http.Error(w, "too many such requests are running: try again", http.StatusServiceUnavailable)
+			return
+		}
+		defer turns.Release()
+		next(w, r)
+	})
+}
