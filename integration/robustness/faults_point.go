@@ -5,7 +5,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"throttled/integration/harness"
 	"throttled/integration/robustness/model"
@@ -50,43 +49,17 @@ func save(_ *scene, m *rig.Machine) error {
 	return err
 }
 
-// pastTheLog is more entries than a snapshot leaves of the log.
-const pastTheLog = 140
-
-// strand cuts a node off until only a snapshot can bring it up to date.
+// strand has a node catch up by a snapshot.
 func strand(s *scene, m *rig.Machine) error {
-	s.Part(cut, m)
 	defer s.Network.Heal()
-	leader, err := s.Leader(m)
-	if err != nil {
-		return err
-	}
-	target := leader.Number("raft_applied_index") + pastTheLog
-	err = harness.Poll(2*harness.Patience, func() error {
-		for range pastTheLog / 7 { // each is an entry
-			if reply, err := leader.Do("CL.TAKE", "filler", "token-bucket", "1000", "1s"); err != nil || reply.Err() != nil {
-				break
-			}
-		}
-		if leader.Number("raft_applied_index") < target {
-			return errors.New("the log does not grow")
-		}
-		return nil
-	})
-	return errors.Join(err, leader.Snapshot())
+	return s.Strand(m)
 }
 
 // reach provokes a node until it is at the point that its new script names.
 func (s *scene) reach(m *rig.Machine, point string, provoke provocation, change func(*script.Script)) error {
-	seen := len(m.Log())
-	if err := m.Instruct(change); err != nil {
+	reached, err := m.Arm(point, change)
+	if err != nil {
 		return err
-	}
-	reached := func() error {
-		if !strings.Contains(m.Log()[seen:], script.Reached(point)) {
-			return fmt.Errorf("%v does not reach %s", m, point)
-		}
-		return nil
 	}
 	wait := 2 * calm
 	return harness.Poll(2*harness.Patience, func() error {
@@ -136,5 +109,5 @@ func appendLate(s *scene) error {
 		}
 		return nil
 	}), m.Lead())
-	return errors.Join(err, m.Instruct(func(s *script.Script) { s.HoldAt = "" }))
+	return errors.Join(err, m.Resume())
 }

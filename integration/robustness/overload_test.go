@@ -261,7 +261,7 @@ func TestSlowFollowerHoldsNothingUp(t *testing.T) {
 		}
 	}
 	t.Logf("%+v; the follower was %d entries behind; the leader's peaks:\n%v", got, lag, peak)
-	if lag < pastTheLog || got.granted*keySize < written*9/10 {
+	if lag < rig.PastTheLog || got.granted*keySize < written*9/10 {
 		t.Error("the follower kept up, or the leader did not")
 	}
 	harness.Check(t, peak.within(usage{residentBytes: written * 3 / 4, diskBytes: written * 7 / 8}))

@@ -49,6 +49,7 @@ type Network struct {
 	conditions map[direction]Condition
 	// busyUntil is when a direction of limited bandwidth will have sent all that it has accepted.
 	busyUntil map[direction]time.Time
+	carried   int64
 	// era ends when the connections are reset.
 	era context.Context
 	end context.CancelFunc
@@ -95,6 +96,13 @@ func (n *Network) Reset() {
 		n.end()
 		n.era, n.end = context.WithCancel(context.Background())
 	})
+}
+
+// Carried returns how many bytes the nodes have sent each other so far.
+func (n *Network) Carried() int64 {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	return n.carried
 }
 
 // Close ends the proxies.
@@ -169,6 +177,7 @@ func (n *Network) pass(era context.Context, way, opened direction) bool {
 func (n *Network) schedule(way direction, size int) (sent, arrival time.Time) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
+	n.carried += int64(size)
 	condition := n.conditions[way]
 	sent = time.Now()
 	if condition.BytesPerSecond > 0 {
