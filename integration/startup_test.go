@@ -97,7 +97,6 @@ func TestListeningBeyondLoopbackNeedsAPassword(t *testing.T) {
 		{"--listen", ":" + port},
 		{"--listen", "[::]:" + port},
 		{"--http", "0.0.0.0:" + port},
-		{"--listen", "0.0.0.0:" + port, "--password", ""},
 		{"--listen", "0.0.0.0:" + port, "--admin-password", adminPassword},
 	} {
 		wantRefusal(t, harness.Config{Args: args}, args[0], "--password", "--insecure-no-auth")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -16,6 +17,13 @@ import (
 type access struct {
 	password, adminPassword, clusterSecret *secret.Secret
 	certificates                           *certificate.Store
+}
+
+func (a access) sharesAdminPassword() bool {
+	if a.password == nil || a.adminPassword == nil {
+		return false
+	}
+	return slices.ContainsFunc(a.password.Values(), func(value string) bool { return slices.Contains(a.adminPassword.Values(), value) })
 }
 
 // watchList is the files to read again when they change.
@@ -56,6 +64,9 @@ func (f *flags) loadAccess(watched *watchList) (a access, err error) {
 	}
 	if a.adminPassword, err = watched.secret("--admin-password", f.AdminPassword, f.AdminPasswordFile); err != nil {
 		return a, err
+	}
+	if a.sharesAdminPassword() {
+		return a, errors.New("--admin-password must differ from --password, or every client could log in as admin")
 	}
 	if a.clusterSecret, err = watched.secret("--cluster-secret", f.ClusterSecret, f.ClusterSecretFile); err != nil || f.TLSCert == "" {
 		return a, err

@@ -57,8 +57,9 @@ type byteSize int64
 
 func (s *byteSize) UnmarshalText(text []byte) error {
 	size, err := humanize.ParseBytes(string(text))
-	if err != nil || size == 0 || size > math.MaxInt64 {
-		return fmt.Errorf("%q is not a size such as 512MiB or 2GB", text)
+	// ParseBytes drops commas, and so would read 1,5GB as 15 GB.
+	if err != nil || size == 0 || size > math.MaxInt64 || slices.Contains(text, ',') {
+		return fmt.Errorf("%q is not a size such as 512MiB or 1.5GB", text)
 	}
 	*s = byteSize(size)
 	return nil

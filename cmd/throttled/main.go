@@ -55,6 +55,9 @@ func run(args []string) error {
 	if err := checkVariables(parser.Model.Flags); err != nil {
 		return err
 	}
+	if err := (settings{command}).check(&line.flags); err != nil {
+		return err
+	}
 	return command.Run(&line.flags, line.logger())
 }
 
