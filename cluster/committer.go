@@ -47,7 +47,7 @@ func (n *Node) lead() error {
 		return err
 	}
 	defer n.fsm.end(e)
-	n.log.Info("taking calls as the leader", "term", n.raft.CurrentTerm())
+	n.log.Info("taking calls as the leader", "term", n.raft.CurrentTerm(), "format", e.format)
 	n.news.broadcast()
 	if err = e.commitUntilOver(); err != nil {
 		n.log.Warn("stopped taking calls as the leader", "error", err)
@@ -65,10 +65,8 @@ func (n *Node) openEpoch() (*epoch, error) {
 	if !n.fsm.current().Formed && !n.majorityVotes() {
 		return nil, nil
 	}
-	data := make([]byte, persistence.EntryHeader)
-	persistence.Entry{Formed: !n.lone()}.PutHeader(data)
-	opening := n.raft.Apply(data, callTimeout)
-	if err := opening.Error(); err != nil {
+	opening, err := n.appendOpening()
+	if err != nil {
 		return nil, err
 	}
 	fault.Point("epoch.opened")
@@ -80,12 +78,31 @@ func (n *Node) openEpoch() (*epoch, error) {
 			return nil, nil
 		}
 	}
-	return n.fsm.lead(opening.Index(), func(journal *engine.Journal) *epoch {
-		e := newEpoch(n, opening.Index(), journal)
-		n.submitRuleFile(e) // ahead of the first call
-		n.epoch.Store(e)
-		return e
-	}), nil
+	load := n.rules.dueFromOwnFile(n.clock.now())
+	e := n.fsm.lead(opening, func(journal *engine.Journal) *epoch { return newEpoch(n, opening, journal) })
+	if e == nil {
+		load.abandon()
+		return nil, nil
+	}
+	load.runIn(e) // ahead of the first call
+	n.fsm.publish(e)
+	return e, nil
+}
+
+// appendOpening commits the entry that opens an epoch, and returns its index.
+func (n *Node) appendOpening() (uint64, error) {
+	if n.fsm.current().Format < persistence.Format {
+		// No member may join between the count of releases and the entry.
+		n.changingMembers.Lock()
+		defer n.changingMembers.Unlock()
+	}
+	data := make([]byte, persistence.EntryHeader)
+	persistence.Entry{Format: n.openingFormat(), Formed: !n.lone()}.PutHeader(data)
+	opening := n.raft.Apply(data, callTimeout)
+	if err := opening.Error(); err != nil {
+		return 0, err
+	}
+	return opening.Index(), nil
 }
 
 // commitUntilOver is the committer: it cuts a change, proposes it, and waits
@@ -163,7 +180,7 @@ func (e *epoch) commitOpenChange() error {
 	if change == 0 || !e.propose(change, cutAt) {
 		return errors.New("its changes were rolled back")
 	}
-	persistence.Entry{Epoch: e.id, Sequence: change, Time: n.clock.now()}.PutHeader(data)
+	persistence.Entry{Format: e.format, Epoch: e.id, Sequence: change, Time: n.clock.now()}.PutHeader(data)
 	fault.Point("commit.cut")
 	future := n.raft.Apply(data, callTimeout)
 	err := future.Error()

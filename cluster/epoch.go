@@ -27,6 +27,7 @@ const (
 type epoch struct {
 	node    *Node
 	id      uint64
+	format  int
 	journal *engine.Journal
 
 	committed atomic.Uint64
@@ -57,7 +58,7 @@ type round struct {
 }
 
 func newEpoch(n *Node, id uint64, journal *engine.Journal) *epoch {
-	e := &epoch{node: n, id: id, journal: journal, wake: make(chan struct{}, 1), over: make(chan struct{})}
+	e := &epoch{node: n, id: id, format: n.fsm.current().Format, journal: journal, wake: make(chan struct{}, 1), over: make(chan struct{})}
 	e.rounds[0].done, e.rounds[1].done = make(chan struct{}), make(chan struct{})
 	e.confirmedAt.Store(int64(-time.Hour))
 	e.cleanAt.Store(int64(uptime()))

@@ -49,7 +49,7 @@ func (f *fsm) current() persistence.Position {
 	if at := f.position.Load(); at != nil {
 		return *at
 	}
-	return persistence.Position{}
+	return persistence.Position{Entry: persistence.Entry{Format: 1}}
 }
 
 var errFenced = errors.New("the entry is not the next of the present epoch")
@@ -75,6 +75,11 @@ func (f *fsm) Apply(log *raft.Log) any {
 	switch {
 	case entry.Epoch == 0:
 		f.rollBack()
+		if entry.Format > at.Format {
+			at.Format = entry.Format
+			f.engine.Upgrade(engine.Format(at.Format))
+			f.spoilSnapshot() // which has to be in one format
+		}
 		at.Epoch, at.Sequence, at.Formed = log.Index, 0, at.Formed || entry.Formed
 		f.position.Store(&at)
 		return nil
@@ -125,6 +130,15 @@ func (f *fsm) lead(index uint64, start func(*engine.Journal) *epoch) *epoch {
 	}
 	f.leading = start(f.engine.Lead())
 	return f.leading
+}
+
+// publish lets calls into an epoch, unless it is over already.
+func (f *fsm) publish(e *epoch) {
+	f.applying.Lock()
+	defer f.applying.Unlock()
+	if f.leading == e {
+		e.node.epoch.Store(e)
+	}
 }
 
 // end ends an epoch of this node, if it is not over yet.

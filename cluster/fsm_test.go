@@ -41,6 +41,7 @@ func newReplica(t *testing.T) *replica {
 
 func encode(entry persistence.Entry) []byte {
 	data := append(make([]byte, persistence.EntryHeader), entry.Changes...)
+	entry.Format = persistence.Format
 	entry.PutHeader(data)
 	return data
 }

@@ -27,6 +27,8 @@ const (
 	forCalls purpose = "calls"
 	// forWatching gets a greeting again for each byte that it sends.
 	forWatching purpose = "watch"
+	// forRuleFile gets the text of the peer's rules file after the greeting.
+	forRuleFile purpose = "rules"
 	// forProbing is the one purpose that needs neither the cluster's id nor the peer's.
 	forProbing purpose = "probe"
 
@@ -61,7 +63,9 @@ type card struct {
 	Address  string `json:"address"`
 	Announce string `json:"announce,omitempty"`
 	Release  string `json:"release"`
-	Format   int    `json:"format"`
+	// Format is the newest that its release knows.
+	Format   int      `json:"format"`
+	RuleFile fileVote `json:"ruleFile,omitempty"`
 	// Leader is the Raft address of the leader that it knows.
 	Leader  raft.ServerAddress `json:"leader,omitempty"`
 	Applied uint64             `json:"applied"`
@@ -195,6 +199,8 @@ func (w *network) admit(conn net.Conn) (h hello, ok bool) {
 	case h.Purpose == forProbing:
 	case h.From.Format > persistence.Format+1:
 		refusal = fmt.Sprintf("release %s is too far ahead of %s: upgrade one release at a time", h.From.Release, me.Release)
+	case h.From.Format < n.fsm.current().Format:
+		refusal = fmt.Sprintf("release %s cannot read format %d, which this cluster has: run a newer throttled", h.From.Release, n.fsm.current().Format)
 	case me.Cluster != "" && h.From.Cluster != me.Cluster:
 		refusal = fmt.Sprintf("node %s belongs to cluster %s, and node %s to another cluster, %s", me.ID, me.Cluster, h.From.ID, h.From.Cluster)
 	case h.To != me.ID || me.Cluster == "":

@@ -38,8 +38,8 @@ type Options struct {
 	Secret       *secret.Secret
 	// Announce is this node's address for clients, if they are to be told it.
 	Announce string
-	// RuleFile is the text of the file that owns the rules, if there is one.
-	RuleFile []byte
+	// RuleFile is this node's rules file. It is never nil.
+	RuleFile *RuleFile
 	Release  string
 	Logger   *slog.Logger
 	// ObserveCommit, if set, is told how long each entry took to commit.
@@ -88,7 +88,7 @@ type Node struct {
 	// servedLinks is how many followers' links are open here.
 	servedLinks atomic.Int64
 	compactor   compactor
-	ruleFile    atomic.Pointer[[]byte]
+	rules       *ruleKeeper
 
 	leaderChanges atomic.Int64
 	stopping      atomic.Bool
@@ -109,9 +109,14 @@ func Start(options Options) (*Node, error) {
 	n.identity.Store(&n.directory.Identity)
 	n.fsm = &fsm{engine: options.Engine, clock: &n.clock, fail: n.fail, store: n.directory.Store}
 	n.compactor.requests = make(chan struct{}, 1)
-	if options.RuleFile != nil {
-		n.ruleFile.Store(&options.RuleFile)
+	n.rules = &ruleKeeper{file: options.RuleFile, engine: options.Engine, log: n.log, votes: n.fileVotes, fetch: n.fetchRuleFile}
+	// A member has stored rules to start on. A new node would have none.
+	if err := options.RuleFile.Err(); err != nil && n.directory.Identity.Cluster == "" {
+		n.cancel()
+		_ = n.directory.Close()
+		return nil, err
 	}
+	options.Engine.Clear()
 	if err := n.startRaft(); err != nil {
 		n.cancel()
 		_ = n.directory.Close()
@@ -122,6 +127,8 @@ func Start(options Options) (*Node, error) {
 	go n.followEvents()
 	go n.compact()
 	go every(n.ctx, pollInterval, n.upkeep)
+	go every(n.ctx, pollInterval, n.keepRules)
+	go every(n.ctx, pollInterval, n.keepFormat)
 	go every(n.ctx, sweepInterval, n.sweep)
 	if !n.lone() {
 		go n.network.serve(n.servePeer)
@@ -210,9 +217,11 @@ func (n *Node) followEvents() {
 
 func (n *Node) upkeep() {
 	n.peers.watch(n, n.members())
-	n.keepRuleFile()
 	if n.epoch.Load() != nil {
 		n.syncClock()
+	}
+	if zones := engine.ForeignZones(); len(zones) > 0 {
+		n.warnings.warn("a rule or call from an older release names a time zone that is not built in, so nodes may disagree on its dates: name another", "zones", zones)
 	}
 	if offset := n.clockOffset(); offset.Abs() > time.Second && n.ready() {
 		n.warnings.warn("this node's clock is more than a second from the cluster's", "ahead", offset.Round(time.Millisecond))

@@ -67,6 +67,7 @@ func refound(path string, recovering bool, logger *slog.Logger, load func(*persi
 	var broken error
 	f := &fsm{engine: engine.New(engine.Options{}), clock: &clock{}, fail: func(err error) { broken = err }}
 	defer f.engine.Close()
+	f.engine.Clear()
 	if err := load(d, f); err != nil || broken != nil {
 		return stats, cmp.Or(err, broken)
 	}
@@ -75,7 +76,7 @@ func refound(path string, recovering bool, logger *slog.Logger, load func(*persi
 		return stats, err
 	}
 	fault.Point("refound.begun")
-	if err := storeAsFirstSnapshot(d, f); err != nil {
+	if err := errors.Join(d.MarkFormat(f.current().Format), storeAsFirstSnapshot(d, f)); err != nil {
 		return stats, err
 	}
 	identity.Unfinished, identity.Recovering = false, false

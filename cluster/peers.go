@@ -101,7 +101,7 @@ func (n *Node) card() card {
 	identity := n.currentIdentity()
 	c := card{
 		ID: n.id, Cluster: identity.Cluster, Voted: identity.Voted, Address: n.options.Advertise, Announce: n.options.Announce,
-		Release: n.options.Release, Format: persistence.Format,
+		Release: n.options.Release, Format: persistence.Format, RuleFile: n.options.RuleFile.vote(),
 		Applied: n.fsm.current().Index, Wall: fault.Wall().UnixNano(), Stopping: n.stopping.Load(),
 	}
 	if n.epoch.Load() != nil {
@@ -131,6 +131,8 @@ func (n *Node) servePeer(conn net.Conn, h hello) (kept bool) {
 		}
 	case forCalls:
 		n.serveLink(conn)
+	case forRuleFile:
+		sendRuleFile(conn, n.options.RuleFile)
 	case forWatching:
 		for asked := []byte{0}; conn.SetDeadline(time.Now().Add(requestTimeout)) == nil; {
 			if _, err := conn.Read(asked); err != nil || writeMessage(conn, greeting{From: n.card()}) != nil {

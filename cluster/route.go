@@ -42,7 +42,7 @@ func (n *Node) Run(b *engine.Batch) {
 		}
 		if leader, ok := n.otherLeader(); ok {
 			b.Delay = engine.ForLeader
-			return n.forwarder.forward(n, leader, b)
+			return n.forward(leader, b)
 		}
 		return notApplied
 	})

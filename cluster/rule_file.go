@@ -1,92 +1,97 @@
 package cluster
 
 import (
-	"bytes"
-	"errors"
-	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"throttled/engine"
 )
 
-// RuleFile checks each version of the file that owns the rules before it is loaded.
-type RuleFile struct {
-	Logger *slog.Logger
-	// Text is the last version that was accepted, and is not nil after that.
-	Text  []byte
-	rules int
+// RuleFileState says whether a node's rules file is the one in force.
+type RuleFileState string
+
+// The states. A node with no file is RuleFileOK unless a file owns the rules.
+const (
+	RuleFileOK      RuleFileState = "ok"
+	RuleFileDiffers RuleFileState = "differs"
+	RuleFileInvalid RuleFileState = "invalid"
+)
+
+// RuleFileStatus is a reading of a node's rules file.
+type RuleFileStatus struct {
+	State RuleFileState
+	// Digest is that of the node's file, and InForce that of the file that owns the rules. Each is empty if there is none.
+	Digest, InForce string
 }
 
-// Accept makes text the file's version, or says why the old rules must stay.
-func (f *RuleFile) Accept(text []byte) error {
-	lines, err := engine.CheckRules(text, time.Now().UnixNano())
+// RuleFile is this node's copy of the file that --rules names. The zero value
+// stands for a node without that flag. It is safe for concurrent use.
+type RuleFile struct {
+	current atomic.Pointer[fileReading]
+}
+
+// fileReading is a valid file, or why it is not one.
+type fileReading struct {
+	file *engine.RuleFile
+	err  error
+}
+
+// Update takes the file's new text, and returns what is wrong with it.
+func (f *RuleFile) Update(text []byte) error {
+	file, _, err := engine.ReadRuleFile(text, time.Now().UnixNano())
 	if err != nil {
+		f.Spoil(err)
 		return err
 	}
-	switch {
-	case len(lines) == 0 && f.rules > 0:
-		return errors.New("the file has no rules, as if it were being written: to drop them all, restart with it")
-	case f.looksCut(text, len(lines)):
-		return errors.New("the file seems to stop in the middle of a line, as if it were being written: end it with a line break")
-	case len(lines) < f.rules:
-		f.Logger.Warn("the rules file has fewer rules than it had", "before", f.rules, "now", len(lines))
-	}
-	f.Text, f.rules = append([]byte{}, text...), len(lines)
+	f.current.Store(&fileReading{file: file})
 	return nil
 }
 
-// looksCut reports whether text ends without a line break, and either in part
-// of a line that the last version had, or with fewer rules than that had.
-func (f *RuleFile) looksCut(text []byte, rules int) bool {
-	last := text[bytes.LastIndexAny(text, "\r\n")+1:]
-	if len(last) == 0 {
-		return false
+// Spoil records why the file cannot be used.
+func (f *RuleFile) Spoil(err error) { f.current.Store(&fileReading{err: err}) }
+
+// read returns neither a file nor an error for a node without the flag.
+func (f *RuleFile) read() (*engine.RuleFile, error) {
+	if reading := f.current.Load(); reading != nil {
+		return reading.file, reading.err
 	}
-	for line := range bytes.Lines(f.Text) {
-		if line = bytes.TrimRight(line, "\r\n"); len(line) > len(last) && bytes.HasPrefix(line, last) {
-			return true
+	return nil, nil
+}
+
+// Err returns why the file cannot be used, or nil.
+func (f *RuleFile) Err() error {
+	_, err := f.read()
+	return err
+}
+
+// fileVote is what a node tells its peers of its rules file: the digest, or one of these.
+type fileVote string
+
+const (
+	// abstention comes from a node whose file is invalid, and from release 1.
+	abstention fileVote = ""
+	noFile     fileVote = "none"
+)
+
+func (f *RuleFile) vote() fileVote {
+	switch file, err := f.read(); {
+	case err != nil:
+		return abstention
+	case file == nil:
+		return noFile
+	default:
+		return fileVote(file.Digest)
+	}
+}
+
+// winner returns the vote that a majority of all voters has cast, or abstention.
+func winner(votes []fileVote) fileVote {
+	counts := map[fileVote]int{}
+	for _, vote := range votes {
+		counts[vote]++
+		if counts[vote] >= majority(len(votes)) {
+			return vote
 		}
 	}
-	return rules < f.rules && bytes.HasSuffix(f.Text, []byte("\n"))
-}
-
-func ruleFileBatch(text []byte) *engine.Batch {
-	var b engine.Batch
-	b.Add(engine.OpRuleFile).Text = text
-	return &b
-}
-
-// LoadRuleFile replaces the standing and shadow rules with those in text, if
-// this node is the leader or turns out to be the next one.
-func (n *Node) LoadRuleFile(text []byte) error {
-	n.ruleFile.Store(&text)
-	return nil
-}
-
-// keepRuleFile loads a file that has changed, or forgets it once another node
-// is known to lead. An election therefore never brings back a stale file.
-func (n *Node) keepRuleFile() {
-	if e := n.epoch.Load(); e != nil {
-		n.submitRuleFile(e)
-	} else if _, other := n.otherLeader(); other && n.ruleFile.Swap(nil) != nil {
-		n.log.Info("this node's rules file is not loaded, because the leader's owns the rules")
-	}
-}
-
-func (n *Node) submitRuleFile(e *epoch) {
-	text := n.ruleFile.Swap(nil)
-	if text == nil {
-		return
-	}
-	b := ruleFileBatch(*text)
-	t := e.begin(b)
-	go func() {
-		if call := &b.Calls[0]; t.wait() != answered {
-			n.ruleFile.CompareAndSwap(nil, text) // loading it twice would do no harm
-		} else if call.Err != nil {
-			n.log.Error("the rules file cannot be loaded, so the old rules stay", "error", call.Err)
-		} else {
-			n.log.Info("loaded the rules file", "rules", call.Number)
-		}
-	}()
+	return abstention
 }

@@ -24,7 +24,7 @@ type tap struct {
 	spoiled bool
 }
 
-var errSpoiled = errors.New("the state was rolled back or replaced during the snapshot")
+var errSpoiled = errors.New("the state was rolled back, replaced or upgraded during the snapshot")
 
 func (f *fsm) spoilSnapshot() {
 	if f.tap != nil {
@@ -37,13 +37,14 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	f.applying.Lock()
 	defer f.applying.Unlock()
 	f.tap = &tap{spoiled: f.broken}
-	return snapshot{f, f.logBytes.Load()}, nil
+	return snapshot{f, f.logBytes.Load(), f.current().Format}, nil
 }
 
 type snapshot struct {
 	fsm *fsm
 	// logBytes is how much of the log the snapshot replaces.
 	logBytes int64
+	format   int
 }
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
@@ -61,7 +62,7 @@ func (s snapshot) Release() {
 }
 
 func (s snapshot) write(to io.Writer) error {
-	out := persistence.NewSnapshotWriter(to)
+	out := persistence.NewSnapshotWriter(to, s.format)
 	var shard []byte
 	for step := range engine.Shards {
 		shard = s.fsm.engine.Dump(step, shard[:0])

@@ -1,7 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -12,31 +15,45 @@ import (
 type Standalone struct {
 	engine  *engine.Engine
 	clock   clock
+	rules   *ruleKeeper
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
-// NewStandalone starts keeping time for e.
-func NewStandalone(e *engine.Engine) *Standalone {
-	ctx, stop := context.WithCancel(context.Background())
-	s := &Standalone{engine: e, stop: stop}
+// NewStandalone loads the rules file, if there is one, and starts keeping time for e.
+func NewStandalone(e *engine.Engine, file *RuleFile, logger *slog.Logger) (*Standalone, error) {
+	s := &Standalone{engine: e}
 	s.clock.advance(wallOffset())
+	s.rules = &ruleKeeper{
+		file: file, engine: e, log: logger,
+		votes: func() []fileVote { return []fileVote{file.vote()} },
+		fetch: func(fileVote) ([]byte, error) { return nil, errors.New("the file has changed again") },
+	}
+	if err := cmp.Or(file.Err(), s.keepRules()); err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
 	s.running.Go(func() { every(ctx, pollInterval, func() { s.clock.advance(wallOffset()) }) })
+	s.running.Go(func() { every(ctx, pollInterval, func() { _ = s.keepRules() }) }) // the keeper logs an error
 	s.running.Go(func() { every(ctx, sweepInterval, func() { sweep(ctx, e, s.clock.now(), s.Run) }) })
-	return s
+	return s, nil
 }
 
 // Run decides a batch.
 func (s *Standalone) Run(b *engine.Batch) { s.engine.Run(b, s.clock.now()) }
 
-// LoadRuleFile replaces the standing and shadow rules with those in text.
-func (s *Standalone) LoadRuleFile(text []byte) error {
-	b := ruleFileBatch(text)
-	if s.Run(b); b.Calls[0].Err != nil {
-		return b.Calls[0].Err
+func (s *Standalone) keepRules() (err error) {
+	if load := s.rules.due(s.clock.now()); load != nil {
+		s.Run(&load.batch)
+		err = load.finish(true)
 	}
-	return nil
+	s.rules.check(s.clock.now(), true)
+	return err
 }
+
+// RuleFileStatus says whether the rules file is in force.
+func (s *Standalone) RuleFileStatus() RuleFileStatus { return s.rules.status() }
 
 // Close stops the clock and the sweeper.
 func (s *Standalone) Close() {

@@ -13,6 +13,8 @@ type Status struct {
 	// Role is leader, follower or candidate.
 	Role       string
 	Durability string
+	// Format is that of the cluster's data, as far as this node has applied it.
+	Format int
 	// Ready says that the node is a caught-up voter that knows its leader.
 	Ready         bool
 	Voters        int
@@ -42,12 +44,15 @@ func (n *Node) Status() Status {
 	_, leader := n.raft.LeaderWithID()
 	return Status{
 		ID: n.id, ClusterID: n.currentIdentity().Cluster, LeaderID: string(leader),
-		Role: strings.ToLower(n.raft.State().String()), Durability: n.durability(),
+		Role: strings.ToLower(n.raft.State().String()), Durability: n.durability(), Format: n.fsm.current().Format,
 		Ready: n.ready(), Voters: len(n.voters()), Term: n.raft.CurrentTerm(), Applied: n.fsm.current().Index, Lag: n.lag(),
 		LeaderChanges: n.leaderChanges.Load(), ClockOffset: n.clockOffset(),
 		Snapshots: n.compactor.taken.Load(), Snapshotting: n.compactor.running.Load() > 0,
 	}
 }
+
+// RuleFileStatus says whether this node's rules file is the one in force.
+func (n *Node) RuleFileStatus() RuleFileStatus { return n.rules.status() }
 
 // Members lists the cluster as this node knows it.
 func (n *Node) Members() (members []Member) {

@@ -17,6 +17,10 @@ const (
 	MaxCount    = int64(1e15)
 	MaxPatience = int64(24 * time.Hour) // WAIT and RESERVE
 	MaxRules    = 100_000
+	// MaxRulesText bounds the lines of all rules together, so that what can be listed can be loaded.
+	MaxRulesText = 64 << 20
+	// MaxRuleFile has room for comments beside those lines.
+	MaxRuleFile = MaxRulesText + 16<<20
 
 	maxExactCount = int64(1e6) // for the algorithms that remember each grant
 	maxSlices     = 1000

@@ -1,11 +1,9 @@
 package engine
 
 import (
-	"regexp"
-	"sync"
 	"time"
-	_ "time/tzdata" // a container image has no zone files
 
+	"throttled/engine/internal/zone"
 	"throttled/engine/syntax"
 )
 
@@ -102,10 +100,10 @@ func wallClock(t time.Time) time.Time {
 	return t.UTC().Add(time.Duration(offset) * time.Second)
 }
 
-// firstInstant returns when a clock in zone first shows wall or later.
+// firstInstant returns when a clock in a zone first shows wall or later.
 // time.Date leaves that open for a time that is skipped or repeated.
-func firstInstant(wall time.Time, zone *time.Location) time.Time {
-	for t := wall.Add(-syntax.Day).In(zone); ; {
+func firstInstant(wall time.Time, in *time.Location) time.Time {
+	for t := wall.Add(-syntax.Day).In(in); ; {
 		reached := t.Add(max(0, wall.Sub(wallClock(t))))
 		_, shift := t.ZoneBounds()
 		if shift.IsZero() || reached.Before(shift) || !shift.After(t) {
@@ -115,36 +113,16 @@ func firstInstant(wall time.Time, zone *time.Location) time.Time {
 	}
 }
 
-// zoneName admits the names of the zone database, and not the paths and
-// aliases such as "Local" that would mean something else on another node.
-var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`)
-
-var zones = struct {
-	sync.RWMutex
-	byName map[string]*time.Location
-}{byName: map[string]*time.Location{"UTC": time.UTC}}
-
-// zoneNamed returns one pointer for each name, so that limits compare equal.
-func zoneNamed(name []byte) (*time.Location, *Error) {
-	zones.RLock()
-	zone := zones.byName[string(name)]
-	zones.RUnlock()
-	if zone != nil {
-		return zone, nil
-	}
-	if syntax.Is(name, "UTC") {
+// parseZone reads the value of TZ. A name that was accepted elsewhere is never refused.
+func parseZone(name []byte, accepted bool) (*time.Location, *Error) {
+	switch {
+	case syntax.Is(name, "UTC"):
 		return time.UTC, nil
+	case accepted:
+		return zone.Accepted(name), nil
 	}
-	if len(name) <= MaxName && zoneName.Match(name) && string(name) != "Local" {
-		zone, _ = time.LoadLocation(string(name))
+	if known := zone.Named(name); known != nil {
+		return known, nil
 	}
-	if zone == nil {
-		return nil, Invalidf("TZ %s is not a known time zone: use a name such as UTC or Europe/Berlin, in that letter case", syntax.Show(name))
-	}
-	zones.Lock()
-	defer zones.Unlock()
-	if zones.byName[string(name)] == nil {
-		zones.byName[string(name)] = zone
-	}
-	return zones.byName[string(name)], nil
+	return nil, Invalidf("TZ %s is not a known time zone: use a name such as UTC or Europe/Berlin, in that letter case", syntax.Show(name))
 }

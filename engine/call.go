@@ -5,29 +5,30 @@ type Op uint8
 
 // The operations, and the fields of Call that each reads beyond its clauses.
 const (
-	OpTake     Op = iota // Patience, Within, Waited, Token, Digest
-	OpPeek               // as OpTake, without a token
-	OpAdjust             // N is the age or Ageless, Token, Digest; the cost may be negative
-	OpRelease            // a clause with a key and a lease
-	OpRenew              // a clause with a key and a lease
-	OpInspect            //
-	OpDelete             //
-	OpExists             //
-	OpTTL                //
-	OpSize               //
-	OpScan               // Text is the glob, N the cursor, Within the count
-	OpKeys               // Text is the glob
-	OpFlush              //
-	OpTop                // Text is "allowed", "denied" or empty for both; N is the count
-	OpRuleSet            // Text is the rule
-	OpRuleDel            // Text is the pattern, N the Layer
-	OpRuleGet            //
-	OpRuleList           //
-	OpRuleLoad           // Text is the rules
-	OpRuleFile           // OpRuleLoad, on behalf of the file that owns the rules
-	OpReport             // Text is the pattern, N the load in hundredths
-	opReap               // Text names a token whose leases may have ended
-	OpCensus             // N is how many rules to list
+	OpTake       Op = iota // Patience, Within, Waited, Token, Digest
+	OpPeek                 // as OpTake, without a token
+	OpAdjust               // N is the age or Ageless, Token, Digest; the cost may be negative
+	OpRelease              // a clause with a key and a lease
+	OpRenew                // a clause with a key and a lease
+	OpInspect              //
+	OpDelete               //
+	OpExists               //
+	OpTTL                  //
+	OpSize                 //
+	OpScan                 // Text is the glob, N the cursor, Within the count
+	OpKeys                 // Text is the glob
+	OpFlush                //
+	OpTop                  // Text is "allowed", "denied" or empty for both; N is the count
+	OpRuleSet              // Text is the rule
+	OpRuleDel              // Text is the pattern, N the Layer
+	OpRuleGet              // a clause with a key, and perhaps a rule's name
+	OpRuleList             //
+	OpRuleLoad             // Text is the rules
+	OpRuleFile             // OpRuleLoad, on behalf of the file that owns the rules; Items says what changed
+	OpReport               // Text is the pattern, N the load in hundredths
+	opReap                 // Text names a token whose leases may have ended
+	OpCensus               // N is how many rules to list
+	OpRuleDisown           // no file owns the rules any more
 	opCount
 )
 

@@ -1,12 +1,8 @@
 package engine
 
 import (
-	"bytes"
-	"compress/flate"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"io"
 
 	"throttled/engine/internal/table"
 )
@@ -21,6 +17,11 @@ const (
 	changeRuleSet  = 'S' // a text (a varint length, then bytes): the rule's line
 	changeRuleDel  = 'D' // a text: the layer, then the pattern
 	changeRuleLoad = 'L' // a text: the lines that replace all but the temporary rules, deflated
+
+	// These are new in format 2.
+	changeFormat     = 'V' // a text: the format, in one byte
+	changeRuleFile   = 'O' // a text: the file's digest and the ends of its lines with FOR, then its lines, deflated
+	changeRuleDisown = 'R' // an empty text
 
 	putHeader = 1 + 2 + 2 + 8
 )
@@ -111,26 +112,11 @@ func (e *Engine) applyPuts(puts []put) {
 	}
 }
 
-// deflate shrinks the lines of a load about tenfold. Calls wait while its entry is replicated.
-func deflate(lines []byte) []byte {
-	var packed bytes.Buffer
-	w, _ := flate.NewWriter(&packed, flate.BestSpeed) // nothing here can fail
-	_, _ = w.Write(lines)
-	_ = w.Close()
-	return packed.Bytes()
-}
-
-func (e *Engine) applyShared(kind byte, text []byte) error {
-	var parsed parsedRules
-	if kind == changeRuleLoad {
-		var err error
-		if text, err = io.ReadAll(flate.NewReader(bytes.NewReader(text))); err != nil {
-			return errMalformed
-		}
-	}
-	if kind == changeRuleSet || kind == changeRuleLoad {
-		if parsed = parseRules(text, 0); parsed.err != nil {
-			return fmt.Errorf("a stored rule cannot be read: %w", parsed.err)
+func (e *Engine) applyShared(kind byte, text []byte) (err error) {
+	var rules *ruleSet
+	if kind == changeRuleSet || kind == changeRuleLoad || kind == changeRuleFile {
+		if rules, err = decodeRules(kind, text, e.Format()); err != nil {
+			return err
 		}
 	}
 	e.gate.Lock()
@@ -138,13 +124,17 @@ func (e *Engine) applyShared(kind byte, text []byte) error {
 	switch {
 	case kind == changeFlush:
 		e.clearShards(scaleShard)
-	case kind == changeRuleLoad:
-		e.rules.load(&parsed.rules)
+	case kind == changeFormat && len(text) == 1 && Format(text[0]) <= NewestFormat:
+		e.setFormat(max(e.Format(), Format(text[0])))
+	case kind == changeRuleLoad || kind == changeRuleFile:
+		e.rules.load(rules)
+	case kind == changeRuleDisown:
+		e.rules.disown()
 	case kind == changeRuleSet:
-		for rule := range parsed.rules.all {
+		for _, rule := range rules.in(Standing, Temporary, Shadow) {
 			e.rules.layers[rule.Layer].set(rule.Pattern, rule)
 		}
-	case kind == changeRuleDel && len(text) > 0 && Layer(text[0]) < layerCount:
+	case kind == changeRuleDel && len(text) > 0 && Layer(text[0]) <= Shadow:
 		e.rules.layers[text[0]].set(string(text[1:]), nil)
 	default:
 		return errMalformed
@@ -157,7 +147,7 @@ func (e *Engine) applyShared(kind byte, text []byte) error {
 // so the copy is whole only with the changes made since the first.
 func (e *Engine) Dump(step int, dst []byte) []byte {
 	if step == 0 {
-		dst = appendBytes(append(dst, changeRuleLoad), deflate(joinLines(e.Rules())))
+		dst = e.dumpRules(dst)
 	}
 	s := &e.shards[step]
 	s.Lock()

@@ -46,7 +46,8 @@ func (v *resolver) enforced() (first *Error) {
 	rules := &v.engine.rules
 	for i := range v.call.Clauses {
 		clause := &v.call.Clauses[i]
-		name, rule := rules.enforcedOn(clause, v.now)
+		// Settling up is for work that was let through, so a BLOCK that came since does not apply to it.
+		name, rule := rules.enforcedOn(clause, view{now: v.now, pastBlocks: v.call.Op == OpAdjust})
 		var err *Error
 		switch {
 		case rule.blocks():

@@ -20,14 +20,14 @@ func (r *run) commitRegardless() {
 // roomy reports whether any one call is sure to fit.
 func (r *run) roomy() bool {
 	const largestCall = 8 << 20
-	return r.engine.Memory()+largestCall < r.engine.options.MaxMemory && !r.engine.group.AnyFull.Load()
+	return r.engine.Memory()+largestCall < r.maxMemory && !r.engine.group.AnyFull.Load()
 }
 
 func (r *run) hasRoom() bool {
 	if r.roomy() {
 		return true
 	}
-	used, most := r.engine.Memory(), r.engine.options.MaxMemory
+	used, most := r.engine.Memory(), r.maxMemory
 	var growth int64
 	full := false
 	weigh := func(at lookup, found table.Cursor, name, value []byte, expires int64) {

@@ -33,6 +33,7 @@ func (r *run) wipe(clause *Clause, shadow bool) (existed bool) {
 	})
 	if !shadow {
 		r.remove(r.name(rosterPiece, clause.Key))
+		r.remove(r.name(uncountedPiece, clause.Key))
 	}
 	k.value, k.changed = nil, existed
 	r.commitRegardless()

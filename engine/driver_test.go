@@ -135,7 +135,7 @@ func render(c *engine.Call) string {
 		return renderDecision(c)
 	case engine.OpTTL:
 		return strconv.FormatInt(engine.RoundUp(c.Number, time.Millisecond), 10)
-	case engine.OpRuleSet, engine.OpRuleLoad, engine.OpRuleFile, engine.OpReport, engine.OpFlush:
+	case engine.OpRuleSet, engine.OpRuleLoad, engine.OpRuleFile, engine.OpRuleDisown, engine.OpReport, engine.OpFlush:
 		return "OK"
 	case engine.OpInspect, engine.OpTop:
 		var fields []string
@@ -179,7 +179,7 @@ var opNames = map[string]engine.Op{
 	"DEL": engine.OpDelete, "EXISTS": engine.OpExists, "PTTL": engine.OpTTL, "DBSIZE": engine.OpSize,
 	"KEYS": engine.OpKeys, "SCAN": engine.OpScan, "FLUSH": engine.OpFlush, "REPORT": engine.OpReport,
 	"SET": engine.OpRuleSet, "UNSET": engine.OpRuleDel, "GET": engine.OpRuleGet, "LIST": engine.OpRuleList,
-	"LOAD": engine.OpRuleLoad, "FILE": engine.OpRuleFile,
+	"LOAD": engine.OpRuleLoad, "FILE": engine.OpRuleFile, "DISOWN": engine.OpRuleDisown,
 }
 
 // addCall appends the call that line spells. It returns what the engine's own
@@ -209,6 +209,8 @@ func addCall(b *engine.Batch, line string) (err *engine.Error) {
 		return addClauses(b, c, args)
 	case "RELEASE", "RENEW":
 		b.AddClause(c, args[0]).Lease = args[1]
+	case "GET":
+		return addClauses(b, c, args)
 	case "KEYS", "LOAD", "FILE":
 		c.Text = args[0]
 	case "SCAN":

@@ -35,7 +35,7 @@ const (
 type Options struct {
 	// MaxMemory caps the bytes of records; 0 is no cap. Nothing is ever evicted.
 	MaxMemory int64
-	// RulesFromFile reserves standing and shadow rules for OpRuleFile.
+	// RulesFromFile reserves standing and shadow rules for OpRuleFile in format 1, which does not record who owns them.
 	RulesFromFile bool
 }
 
@@ -52,6 +52,11 @@ type Engine struct {
 	journal *Journal
 	// floor is the latest time swept to. No call may be earlier, or it would miss a record that was live.
 	floor int64
+
+	// format is a Format. It is written under the gate.
+	format atomic.Uint32
+	// loading is held while a text of rules is read, so that only one takes memory and a core at a time.
+	loading sync.Mutex
 
 	options Options
 	// scanSalt tells this engine's cursors from another's, whose hash differs.
@@ -82,6 +87,7 @@ func New(options Options) *Engine {
 		options.MaxMemory = math.MaxInt64
 	}
 	e := &Engine{options: options, scanSalt: rand.Int64N(scanSalts), source: rand.Int64()}
+	e.setFormat(NewestFormat)
 	e.group.Seed = maphash.MakeSeed()
 	e.runs.New = func() any { return newRun(e) }
 	for i := range e.shards {
@@ -94,11 +100,12 @@ func New(options Options) *Engine {
 // Close releases the engine's memory.
 func (e *Engine) Close() { e.Clear() }
 
-// Clear drops all state, rules included.
+// Clear drops all state, rules included, and returns to format 1: the state of a replica before its first entry.
 func (e *Engine) Clear() {
 	e.gate.Lock()
 	defer e.gate.Unlock()
 	e.rules = ruleSet{}
+	e.setFormat(Format1)
 	e.clearShards(Shards)
 }
 
@@ -121,9 +128,10 @@ func (e *Engine) keyShard(hash uint64) *shard { return &e.shards[hash>>56] }
 // Stats is a reading of the engine's size.
 type Stats struct {
 	// Keys and Records include what has expired and is not yet swept.
-	Keys, Records     int64
-	Rules             int
-	Memory, MaxMemory int64
+	Keys, Records int64
+	Rules         int
+	// Memory is what counts against MaxMemory. RuleMemory is what all rules take, of which the first 32 MiB do not count.
+	Memory, MaxMemory, RuleMemory int64
 	// LongestPause is the longest that a shard was held for growing or sweeping.
 	LongestPause time.Duration
 }
@@ -146,9 +154,10 @@ func (e *Engine) Stats() Stats {
 	}
 	e.gate.RLock()
 	defer e.gate.RUnlock()
-	stats.Rules = e.rules.len()
+	size := e.rules.size()
+	stats.Rules, stats.RuleMemory, stats.Memory = int(size.rules), size.memory, stats.Memory+size.charge()
 	return stats
 }
 
-// Memory returns the bytes that count against the cap.
+// Memory returns the bytes that records take.
 func (e *Engine) Memory() int64 { return e.group.Bytes.Load() }

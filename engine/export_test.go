@@ -9,10 +9,11 @@ import (
 // order and a form that do not depend on the engine's hash.
 func (e *Engine) Contents(now int64) []string {
 	var lines []string
-	for _, rule := range e.Rules() {
-		if rule.until > now {
-			lines = append(lines, rule.line)
-		}
+	for _, rule := range e.rules.listed(now) {
+		lines = append(lines, rule.line)
+	}
+	if digest := e.FileDigest(); digest != "" {
+		lines = append(lines, "file "+digest)
 	}
 	for i := range e.shards {
 		s := &e.shards[i]

@@ -31,7 +31,7 @@ func (r *run) inspect(c *Call) *Error {
 			}
 		}
 	}
-	showRule("rule", "scale", r.engine.rules.governing(clause.Key, r.now))
+	showRule("rule", "scale", r.engine.rules.governing(clause.Key, view{now: r.now}))
 	showRule("shadow", "shadow_scale", r.engine.rules.shadowing(clause))
 
 	claims := r.loadAll(k)

@@ -1,6 +1,9 @@
 package engine
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // holding is some units that are held until a moment, and for how long each renewal holds them.
 // The zero value is a lease that is not live.
@@ -140,12 +143,17 @@ func (s *state) release() {
 // releaseOrRenew acts on the lease of that name in each concurrency limit of the key, and of its shadow.
 func (r *run) releaseOrRenew(c *Call) *Error {
 	clause := &c.Clauses[0]
-	if c.Op == OpRenew && r.engine.rules.governing(clause.Key, r.now).blocks() {
+	if c.Op == OpRenew && r.engine.rules.governing(clause.Key, view{now: r.now}).blocks() {
 		return nil
 	}
 	live, err := r.changeLeases(c, false)
 	if err != nil {
 		return err
+	}
+	if !live && !slices.ContainsFunc(r.claims, func(held claim) bool { return held.limit.algorithm == Concurrency }) {
+		r.forget()
+		live = r.leaseIsUncounted(clause.Key)
+		r.commitRegardless() // it only prolongs a record
 	}
 	if live {
 		c.Number = 1

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"throttled/engine/internal/zone"
 	"throttled/engine/syntax"
 )
 
@@ -53,7 +54,10 @@ func OptionWords(word []byte) int {
 
 // Parse makes l the limit that words spell: algorithm count period [option]...
 // It serves calls and rules alike.
-func (l *Limit) Parse(words [][]byte) *Error {
+func (l *Limit) Parse(words [][]byte) *Error { return l.parse(words, false) }
+
+// parse is told whether the limit is a stored one, which must be read even if it would now be refused.
+func (l *Limit) parse(words [][]byte, stored bool) *Error {
 	*l = Limit{}
 	var known bool
 	if l.algorithm, known = algorithmNamed(words[0]); !known {
@@ -74,7 +78,7 @@ func (l *Limit) Parse(words [][]byte) *Error {
 		return err
 	}
 	l.size = l.usualSize()
-	if err := l.parseOptions(words[LimitWords:]); err != nil {
+	if err := l.parseOptions(words[LimitWords:], stored); err != nil {
 		return err
 	}
 	return l.finish()
@@ -125,7 +129,7 @@ func (l *Limit) parsePeriod(word []byte) (err *Error) {
 	return err
 }
 
-func (l *Limit) parseOptions(words [][]byte) *Error {
+func (l *Limit) parseOptions(words [][]byte, stored bool) *Error {
 	var seen option
 	for len(words) > 0 {
 		opt, name := optionNamed(words[0])
@@ -140,10 +144,10 @@ func (l *Limit) parseOptions(words [][]byte) *Error {
 		case length > len(words):
 			return Invalidf("%s needs a value", name)
 		}
-		if err := l.setOption(opt, name, words[length-1]); err != nil {
+		seen |= opt
+		if err := l.setOption(opt, name, words[length-1], seen, stored); err != nil {
 			return err
 		}
-		seen |= opt
 		words = words[length:]
 	}
 	return nil
@@ -160,7 +164,7 @@ func (l *Limit) UnknownOption(word []byte) *Error {
 	return Invalidf("unknown option %s: %s takes %s", syntax.Show(word), l.algorithm, strings.Join(names, ", "))
 }
 
-func (l *Limit) setOption(opt option, name string, value []byte) (err *Error) {
+func (l *Limit) setOption(opt option, name string, value []byte, seen option, stored bool) (err *Error) {
 	switch opt {
 	case optBurst, optQueue:
 		l.size, err = ParseInt(name, value, 1, MaxCount)
@@ -173,13 +177,18 @@ func (l *Limit) setOption(opt option, name string, value []byte) (err *Error) {
 	case optPerCall:
 		l.perCall = true
 	case optFrom:
-		l.anchored = true
-		l.from, err = parseInstant(name, value)
+		var from time.Time
+		from, err = parseInstant(name, value)
+		l.anchored, l.from = true, from.UnixNano()
+		// Shorter windows lie in the same places at any offset.
+		if l.calendar >= calendarMonth && seen&optZone == 0 {
+			l.zone = zone.OffsetOf(from)
+		}
 	case optZone:
 		if l.calendar == noCalendar {
 			return Invalidf("TZ needs a calendar period such as day or month, not a duration")
 		}
-		l.zone, err = zoneNamed(value)
+		l.zone, err = parseZone(value, stored)
 	}
 	return err
 }
@@ -218,10 +227,10 @@ func showBound(ns int64) string {
 	}
 }
 
-func parseInstant(name string, word []byte) (int64, *Error) {
+func parseInstant(name string, word []byte) (time.Time, *Error) {
 	t, err := time.Parse(time.RFC3339, strings.ToUpper(string(word)))
 	if err != nil || t.Year() < 1970 || t.Year() > 2200 {
-		return 0, Invalidf("%s must be an RFC 3339 time from 1970 to 2200, such as 2027-01-31T00:00:00Z, not %s", name, syntax.Show(word))
+		return time.Time{}, Invalidf("%s must be an RFC 3339 time from 1970 to 2200, such as 2027-01-31T00:00:00Z, not %s", name, syntax.Show(word))
 	}
-	return t.UnixNano(), nil
+	return t, nil
 }

@@ -115,10 +115,15 @@ var sameRules = []string{
 		"\"#tag \\x00\xff*\" Block",
 }
 
+func checkRules(text string) ([]string, *engine.Error) {
+	_, lines, err := engine.ReadRuleFile([]byte(text), start)
+	return lines, err
+}
+
 func TestUntidyTextGivesTheSameRules(t *testing.T) {
 	t.Parallel()
 	for _, text := range sameRules {
-		if lines, err := engine.CheckRules([]byte(text), start); err != nil || strings.Join(lines, "\n") != cleanRules {
+		if lines, err := checkRules(text); err != nil || strings.Join(lines, "\n") != cleanRules {
 			t.Errorf("%q gives %q, %v", text, lines, err)
 		}
 	}
@@ -128,6 +133,18 @@ var badRules = map[string]string{
 	"a*b BLOCK":                             "...* before its end...",
 	"** BLOCK":                              "...* before its end...",
 	`"a BLOCK`:                              "unbalanced quotes",
+	"“api:*” BLOCK":                         "...typographic quote U+201C...",
+	"a’ BLOCK":                              "...typographic quote U+2019...",
+	"`a` BLOCK":                             "...typographic quote U+0060...",
+	"\u00a0a BLOCK":                         "...no-break space U+00A0...",
+	"a\u00a0BLOCK":                          "...no-break space U+00A0...",
+	"a\u200bb BLOCK":                        "...invisible character U+200B...",
+	"\x93a\x94 BLOCK":                       "...byte 0x93, which is not UTF-8...",
+	"ip:10.0.0.1/24 BLOCK":                  "...host bits set: write 10.0.0.0/24...",
+	"ip:10.0.0.0/33 BLOCK":                  "...from 0 to 32",
+	"ip:2001:db8::/129 BLOCK":               "...from 0 to 128",
+	"a gcra 1 1 TZ ../UTC":                  "TZ is not an option...",
+	"a fixed-window 1 day TZ +09:00":        "...not a known time zone...",
 	"a":                                     "a limit is missing...",
 	"a fixed-window 1 1s AND":               "a limit is missing...",
 	"a fixed-window 1 1s AND BLOCK":         "unknown algorithm...",
@@ -163,7 +180,7 @@ func TestRuleHoldsSixteenLimits(t *testing.T) {
 func TestBadRuleIsNamedByItsLine(t *testing.T) {
 	t.Parallel()
 	for line, want := range badRules {
-		_, err := engine.CheckRules([]byte("first BLOCK\r\n\r\n"+line+"\nlast BLOCK"), start)
+		_, err := checkRules("first BLOCK\r\n\r\n" + line + "\nlast BLOCK")
 		if err == nil || !matches(err.Error(), "ERR line 3: "+want) {
 			t.Errorf("%.80q: %v", line, err)
 		}
@@ -182,9 +199,9 @@ func FuzzRules(f *testing.F) {
 		f.Add("'a b' " + text + " FOR 1.5s")
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		lines, err := engine.CheckRules([]byte(text), start)
+		lines, err := checkRules(text)
 		if err != nil {
-			if !matches(err.Error(), "ERR line ...") || strings.ContainsAny(err.Error(), "\r\n") {
+			if !matches(err.Error(), "ERR line ...") && !matches(err.Error(), "ERR the file is empty...") || strings.ContainsAny(err.Error(), "\r\n") {
 				t.Fatalf("%q: %q", text, err)
 			}
 			return

@@ -9,6 +9,8 @@ const (
 	rosterPiece = 'r' // what tells a key's tokens from those of before a DEL: the key
 	shadowPiece = 's' // the states that shadow rules keep for a key: the key
 	scalePiece  = 'a' // the scale of an ADAPT rule: its pattern, its layer
+	// uncountedPiece says that no limit counts a key's leases: the key.
+	uncountedPiece = 'u'
 )
 
 // locatePiece returns where the piece with that name belongs.

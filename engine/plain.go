@@ -14,11 +14,14 @@ func (r *run) takePlain(c *Call) bool {
 	limit := clause.Limit
 	var rule *Rule
 	if rules := &r.engine.rules; rules.len() > 0 {
-		if _, rule = rules.enforcedOn(clause, r.now); rule.blocks() || rules.layers[Shadow].len() > 0 {
+		if _, rule = rules.enforcedOn(clause, view{now: r.now}); rule.blocks() || rules.layers[Shadow].len() > 0 {
 			return false
 		}
 		if limit == nil && rule != nil && len(rule.limits) == 1 && !rule.adapts {
 			limit = &rule.limits[0]
+			if clause.Lease != nil && (limit.algorithm != Concurrency || clause.Rule != nil) {
+				return false // see noteUncountedLeases
+			}
 		}
 	}
 	if limit == nil || limit.count == 0 || limit.perCall || clause.Cost == 0 {

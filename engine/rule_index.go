@@ -9,16 +9,35 @@ import (
 type ruleIndex struct {
 	// exact is by key, and prefixes by the pattern without its star.
 	exact, prefixes ruleTable
-	// lengths are those of the prefixes, shortest first. There are few, so a
-	// match costs a few lookups however many rules there are.
-	lengths []prefixLength
+	// lengths are those of the prefixes.
+	lengths lengthSet
+	// ranges has those of the exact rules whose patterns end in an address range.
+	ranges rangeIndex
+	size   rulesSize
 	// firstEnd is no later than the end of any rule.
 	firstEnd int64
 }
 
-type prefixLength struct{ length, rules int }
+// lengthSet is the lengths of some texts, shortest first. There are few, so
+// finding the texts that a key starts with costs a few lookups however many there are.
+type lengthSet []struct{ length, texts int }
 
-func (x *ruleIndex) len() int { return x.exact.rules + x.prefixes.rules }
+// count records that change more texts have a length.
+func (s *lengthSet) count(length, change int) {
+	i := 0
+	for i < len(*s) && (*s)[i].length < length {
+		i++
+	}
+	if i == len(*s) || (*s)[i].length != length {
+		*s = slices.Insert(*s, i, lengthSet{{length: length}}...)
+	}
+	(*s)[i].texts += change
+	if (*s)[i].texts == 0 {
+		*s = slices.Delete(*s, i, i+1)
+	}
+}
+
+func (x *ruleIndex) len() int { return int(x.size.rules) }
 
 func (x *ruleIndex) all(yield func(*Rule) bool) {
 	for _, slots := range [...][]ruleSlot{x.exact.slots, x.prefixes.slots} {
@@ -30,14 +49,14 @@ func (x *ruleIndex) all(yield func(*Rule) bool) {
 	}
 }
 
-// match returns the exact rule for key, or else the one with the longest prefix, of those that have not ended.
-func (x *ruleIndex) match(key []byte, now int64) *Rule {
-	if rule := x.exact.get(key); rule != nil && rule.until > now {
+// match returns the exact rule for key, or else the one with the longest prefix, of those in view.
+func (x *ruleIndex) match(key []byte, v view) *Rule {
+	if rule := x.exact.get(key); v.sees(rule) {
 		return rule
 	}
 	for i := len(x.lengths) - 1; i >= 0; i-- {
 		if length := x.lengths[i].length; length <= len(key) {
-			if rule := x.prefixes.get(key[:length]); rule != nil && rule.until > now {
+			if rule := x.prefixes.get(key[:length]); v.sees(rule) {
 				return rule
 			}
 		}
@@ -71,24 +90,16 @@ func (x *ruleIndex) set(pattern string, rule *Rule) (old *Rule) {
 	if rule != nil {
 		x.firstEnd = min(x.firstEnd, rule.until)
 	}
-	prefix, isPrefix := strings.CutSuffix(pattern, "*")
-	if !isPrefix {
-		return x.exact.set(pattern, rule)
+	if prefix, isPrefix := strings.CutSuffix(pattern, "*"); isPrefix {
+		before := x.prefixes.rules
+		old = x.prefixes.set(prefix, rule)
+		x.lengths.count(len(prefix), x.prefixes.rules-before)
+	} else {
+		old = x.exact.set(pattern, rule)
+		x.ranges.set(pattern, rule)
 	}
-	before := x.prefixes.rules
-	old = x.prefixes.set(prefix, rule)
-	x.countLength(len(prefix), x.prefixes.rules-before)
+	x.size = x.size.plus(sizeOf(rule)).minus(sizeOf(old))
 	return old
-}
-
-func (x *ruleIndex) countLength(length, change int) {
-	i, found := slices.BinarySearchFunc(x.lengths, length, func(l prefixLength, n int) int { return l.length - n })
-	if !found {
-		x.lengths = slices.Insert(x.lengths, i, prefixLength{length: length})
-	}
-	if x.lengths[i].rules += change; x.lengths[i].rules == 0 {
-		x.lengths = slices.Delete(x.lengths, i, i+1)
-	}
 }
 
 func (x *ruleIndex) dropEnded(now int64) {

@@ -2,94 +2,132 @@ package engine
 
 import (
 	"bytes"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"throttled/engine/internal/zone"
 	"throttled/engine/syntax"
 )
 
-// parsedRules is the outcome of reading a text of rules.
-type parsedRules struct {
-	rules ruleSet
-	// text is the rules' own lines, in which nothing depends on when they are read.
-	text []byte
-	err  *Error
-}
-
-// CheckRules reads rules as OpRuleLoad does at the time now, and returns their lines.
-func CheckRules(text []byte, now int64) ([]string, error) {
-	parsed := parseRules(text, now)
-	if parsed.err != nil {
-		return nil, parsed.err
-	}
-	return linesOf(slices.Collect(parsed.rules.all)), nil
-}
-
-func linesOf(rules []*Rule) []string {
-	sortRules(rules)
-	lines := make([]string, len(rules))
-	for i, rule := range rules {
-		lines[i] = rule.line
-	}
-	return lines
-}
-
 const byteOrderMark = "\ufeff"
-
-// rulesPerStint is how many rules are read between rests. On a busy core only
-// a sleep lets the clients that are waiting be noticed.
-const rulesPerStint = 2048
-
-// parseRules leaves out the temporary rules that have ended by now.
-func parseRules(text []byte, now int64) (parsed parsedRules) {
-	parser := ruleParser{now: now, shared: map[string][]Limit{}}
-	number := 0
-	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	for line := range bytes.Lines(text) {
-		number++
-		rule, err := parser.parseLine(bytes.TrimPrefix(line, []byte(byteOrderMark)))
-		if rule != nil && parsed.rules.layers[rule.Layer].set(rule.Pattern, rule) != nil {
-			err = Invalidf("the %s rule for %s is given twice", rule.Layer, syntax.Show([]byte(rule.Pattern)))
-		}
-		if parsed.rules.len() > MaxRules {
-			err = errManyRules
-		}
-		if err != nil {
-			return parsedRules{err: Invalidf("line %d: %s", number, err.Text)}
-		}
-		if rule != nil && rule.until > now {
-			if parsed.text = append(append(parsed.text, rule.line...), '\n'); parsed.rules.len()%rulesPerStint == 0 {
-				time.Sleep(time.Millisecond)
-			}
-		}
-	}
-	parsed.rules.dropEnded(now)
-	return parsed
-}
 
 // ruleParser reads lines of rules.
 type ruleParser struct {
 	now int64
+	// format is the cluster's. A rule that needs a later one is refused.
+	format Format
+	// stored says that some release has accepted the text, so that nothing in it may be refused.
+	stored    bool
+	maxMemory int64
+	// chooseEnd is called for each rule, with the length of its FOR or with 0, and returns when the rule ends.
+	chooseEnd func(rule *Rule, length int64) int64
+	// adoptable is the temporary rules whose ends a file's lines with FOR take over.
+	adoptable map[fingerprint]*Rule
+	// usedFormat2 says that some rule would have been refused in format 1.
+	usedFormat2 bool
+
 	// shared has each list of limits by its text: many rules have the same, and stay in the cache together.
 	shared map[string][]Limit
-	words  [][]byte
-	line   []byte
+	// These belong to the present rule.
+	words     [][]byte
+	line      []byte
+	forLength int64
+}
+
+func newRuleParser(now int64, format Format) *ruleParser {
+	return &ruleParser{
+		now: now, format: format, maxMemory: math.MaxInt64, shared: map[string][]Limit{},
+		chooseEnd: func(_ *Rule, length int64) int64 { return now + length },
+	}
+}
+
+// pacedLoop makes a long loop rest now and then. On a busy core only a sleep lets waiting clients be noticed.
+type pacedLoop struct{ bytes int }
+
+// rest is told how many bytes the loop has just worked on.
+func (l *pacedLoop) rest(bytes int) {
+	const stint = 256 << 10
+	l.bytes += bytes + 64
+	if l.bytes > stint {
+		l.bytes = 0
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// parseText reads a rule from each line, and leaves out the temporary ones that have ended.
+func (p *ruleParser) parseText(text []byte) (*ruleSet, *Error) {
+	rules := new(ruleSet)
+	var line []byte
+	var pace pacedLoop
+	for number := 1; len(text) > 0; number++ {
+		end := bytes.IndexAny(text, "\r\n")
+		if end < 0 {
+			end = len(text)
+		}
+		line = append(line[:0], bytes.TrimPrefix(text[:end], []byte(byteOrderMark))...)
+		if bytes.HasPrefix(text[end:], []byte("\r\n")) {
+			end++
+		}
+		text = text[min(end+1, len(text)):]
+		if err := p.addLine(rules, line); err != nil {
+			return nil, &Error{err.Code, "line " + strconv.Itoa(number) + ": " + err.Text}
+		}
+		pace.rest(len(line))
+	}
+	rules.dropEnded(p.now)
+	return rules, nil
+}
+
+func (p *ruleParser) addLine(rules *ruleSet, line []byte) *Error {
+	if bytes.IndexByte(line, 0) >= 0 {
+		return Invalidf(`there is a NUL byte: save the text as UTF-8, not UTF-16, and write a NUL in a pattern as "\x00"`)
+	}
+	if pasted := syntax.PastedInFirstWord(line); pasted != "" && !p.stored {
+		return Invalidf(`the pattern has %s: delete that, or if keys really have it, put the pattern in straight quotes (")`, pasted)
+	}
+	rule, err := p.parseLine(line)
+	if rule == nil {
+		return err
+	}
+	if !p.stored && rules.spellings(rule.Layer, rule.Pattern) != nil {
+		return Invalidf("the %s rule for %s is given twice", rule.Layer, showPattern(rule.Pattern))
+	}
+	rules.layers[rule.Layer].set(rule.Pattern, rule)
+	if p.stored {
+		return nil
+	}
+	return rules.size().check(p.maxMemory)
+}
+
+// parseCommand reads the rule of a CL.RULE SET. It overwrites line.
+func (p *ruleParser) parseCommand(line []byte) (*Rule, *Error) {
+	rule, err := p.parseLine(line)
+	if len(p.words) == 0 && err == nil {
+		return nil, Invalidf("a rule needs a pattern")
+	}
+	if len(p.words) > 0 && syntax.PastedAtStart(p.words[0]) != "" {
+		return nil, Invalidf(`the pattern starts with %s: delete that, and quote with straight quotes (")`, syntax.PastedAtStart(p.words[0]))
+	}
+	if err == nil && rule.until <= p.now {
+		return nil, Invalidf("UNTIL has already passed")
+	}
+	return rule, err
 }
 
 // parseLine returns no rule for a blank line or a comment. It overwrites line.
 func (p *ruleParser) parseLine(line []byte) (*Rule, *Error) {
-	if bytes.IndexByte(line, 0) >= 0 {
-		return nil, Invalidf(`there is a NUL byte: save the text as UTF-8, not UTF-16, and write a NUL in a pattern as "\x00"`)
-	}
 	words, splitErr := syntax.Split(p.words[:0], line, true)
-	if p.words = words; splitErr != nil {
+	p.words, p.forLength = words, 0
+	if splitErr != nil {
 		return nil, Invalidf("%s", splitErr)
 	}
 	if len(words) == 0 {
 		return nil, nil
 	}
-	if err := checkPattern(words[0]); err != nil {
+	if err := p.checkPattern(words[0]); err != nil {
 		return nil, err
 	}
 	rule := newRule(words[0])
@@ -102,16 +140,51 @@ func (p *ruleParser) parseLine(line []byte) (*Rule, *Error) {
 		return nil, err
 	}
 	rule.line = string(p.line)
+	if until := p.chooseEnd(rule, p.forLength); p.forLength != 0 {
+		rule.endAt(until)
+	}
 	return rule, nil
 }
 
-func checkPattern(pattern []byte) *Error {
+func (p *ruleParser) checkPattern(pattern []byte) *Error {
 	prefix := bytes.TrimSuffix(pattern, []byte("*"))
 	if bytes.IndexByte(prefix, '*') >= 0 {
-		return Invalidf("pattern %s has a * before its end: a pattern is an exact key, or a prefix and one *", syntax.Show(pattern))
+		return Invalidf("pattern %s has a * before its end: a pattern is an exact key, a prefix and one *, or an address range", syntax.Show(pattern))
 	}
 	if len(prefix) > MaxKey {
 		return Invalidf("a pattern is at most 16 KiB")
+	}
+	if p.stored {
+		return nil
+	}
+	_, network, err := syntax.CutRange(pattern)
+	if err != nil {
+		return Invalidf("in pattern %s, %s", syntax.Show(pattern), err)
+	}
+	if network.IsValid() {
+		return p.useFormat2("an address range")
+	}
+	return nil
+}
+
+func (p *ruleParser) useFormat2(feature string) *Error {
+	p.usedFormat2 = true
+	if p.format < Format2 {
+		return needsUpgrade(feature)
+	}
+	return nil
+}
+
+// checkOffset sees to a limit whose calendar is that of FROM's offset. Format 1 took such a calendar
+// to be UTC's, so a rule that was stored in it is made to say so, and keeps its dates.
+func (p *ruleParser) checkOffset(limit *Limit) *Error {
+	switch {
+	case !zone.IsOffset(limit.zone):
+	case !p.stored:
+		return p.useFormat2("FROM with an offset and no TZ")
+	case p.format < Format2:
+		limit.zone = time.UTC
+		p.write("TZ", "UTC")
 	}
 	return nil
 }
@@ -139,7 +212,7 @@ func (p *ruleParser) parseVerdict(rule *Rule, words [][]byte) ([][]byte, *Error)
 			return nil, Invalidf("a rule has at most %d limits", MaxLimits)
 		}
 		limit, length := extend(&limits), limitLength(words)
-		if err := limit.Parse(words[:length]); err != nil {
+		if err := limit.parse(words[:length], p.stored); err != nil {
 			return nil, err
 		}
 		for i := range len(limits) - 1 {
@@ -148,6 +221,9 @@ func (p *ruleParser) parseVerdict(rule *Rule, words [][]byte) ([][]byte, *Error)
 			}
 		}
 		p.writeLimit(words[:length])
+		if err := p.checkOffset(limit); err != nil {
+			return nil, err
+		}
 		if words = words[length:]; len(words) == 0 || !syntax.Is(words[0], "AND") {
 			if rule.limits = p.shared[string(p.line[start:])]; rule.limits == nil {
 				rule.limits = slices.Clone(limits)
@@ -237,12 +313,12 @@ func (p *ruleParser) parseAdapt(rule *Rule, lowWord, highWord []byte) *Error {
 func (p *ruleParser) parseEnd(rule *Rule, keyword string, value []byte) (err *Error) {
 	rule.Layer = Temporary
 	if keyword == "UNTIL" {
-		rule.until, err = parseInstant(keyword, value)
+		var until time.Time
+		until, err = parseInstant(keyword, value)
+		rule.until = until.UnixNano()
 		p.write(keyword, strings.ToUpper(string(value)))
 		return err
 	}
-	length, err := ParseDuration(keyword, value, minPeriod, maxPeriod)
-	rule.until = p.now + length
-	p.write("UNTIL", time.Unix(0, rule.until).UTC().Format(time.RFC3339Nano))
+	p.forLength, err = ParseDuration(keyword, value, minPeriod, maxPeriod)
 	return err
 }

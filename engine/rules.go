@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
+	"unsafe"
 )
 
 // Layer is one of the three rules that a pattern can hold. Its values are stored.
@@ -13,6 +16,9 @@ const (
 	Standing Layer = iota
 	Temporary
 	Shadow
+	// declared holds the temporary rules of the rules file, apart from those that
+	// commands set, so that neither replaces the other. Their Layer is Temporary.
+	declared
 	layerCount
 )
 
@@ -26,12 +32,13 @@ type Rule struct {
 	until  int64
 	counts verdictCounts
 
-	Layer                Layer
+	Layer Layer
+	// exact says that the pattern has no star: it is a key, or an address range.
 	exact, block, adapts bool
 	// low and high are the band of ADAPT, in hundredths.
 	low, high int16
 
-	// Pattern is a key, or a prefix and a star.
+	// Pattern is a key, a prefix and a star, or a text and an address range.
 	Pattern string
 	line    string
 	// shortPattern fills the struct up to 128 bytes.
@@ -41,112 +48,33 @@ type Rule struct {
 // String returns the rule's line, which loads back as the same rule.
 func (r *Rule) String() string { return r.line }
 
-func (r *Rule) blocks() bool  { return r != nil && r.block }
-func (r *Rule) isExact() bool { return r != nil && r.exact }
+func (r *Rule) blocks() bool      { return r != nil && r.block }
+func (r *Rule) isUnlimited() bool { return r != nil && !r.block && len(r.limits) == 0 }
+func (r *Rule) isExact() bool     { return r != nil && r.exact }
 
-// ruleSet is all rules. The zero value has none.
-type ruleSet struct{ layers [layerCount]ruleIndex }
-
-func (s *ruleSet) len() int {
-	return s.layers[Standing].len() + s.layers[Temporary].len() + s.layers[Shadow].len()
+// endAt gives a rule that was written with FOR its end, and says so in its line.
+func (r *Rule) endAt(until int64) {
+	r.until = until
+	r.line += " UNTIL " + time.Unix(0, until).UTC().Format(time.RFC3339Nano)
 }
 
-func (s *ruleSet) all(yield func(*Rule) bool) {
-	for i := range s.layers {
-		for rule := range s.layers[i].all {
-			if !yield(rule) {
-				return
-			}
-		}
-	}
-}
-
-// governing returns the rule that is enforced on key, or nil.
-func (s *ruleSet) governing(key []byte, now int64) *Rule {
-	return s.prevailing(s.layers[Standing].match(key, now), key, now)
-}
-
-// prevailing returns the standing rule of a key, or the temporary one that covers it.
-func (s *ruleSet) prevailing(rule *Rule, key []byte, now int64) *Rule {
-	if s.layers[Temporary].len() == 0 {
-		return rule
-	}
-	temporary := s.layers[Temporary].match(key, now)
-	if temporary != nil && (rule == nil || temporary.exact || !rule.exact && len(temporary.Pattern) >= len(rule.Pattern)) {
-		return temporary
-	}
-	return rule
-}
-
-// enforcedOn returns the rule for a clause, or nil, and the key or name that it was matched by.
-func (s *ruleSet) enforcedOn(clause *Clause, now int64) (name []byte, rule *Rule) {
-	if rule = clause.likelyRule; rule == nil || !rule.covers(clause.Key) {
-		rule = s.layers[Standing].match(clause.Key, now)
-	}
-	if rule = s.prevailing(rule, clause.Key, now); clause.Rule == nil || rule.blocks() || rule.isExact() {
-		return clause.Key, rule
-	}
-	return clause.Rule, s.governing(clause.Rule, now)
-}
-
-// shadowing returns the shadow rule for a clause, or nil.
-func (s *ruleSet) shadowing(clause *Clause) *Rule {
-	rule := s.layers[Shadow].match(clause.Key, 0)
-	if clause.Rule != nil && !rule.isExact() {
-		return s.layers[Shadow].match(clause.Rule, 0)
-	}
-	return rule
-}
-
-// blockedFor returns the time until no BLOCK governs key: one may end on top of another.
-func (s *ruleSet) blockedFor(key []byte, now int64) int64 {
-	end := now
-	for rule := s.governing(key, end); rule.blocks(); rule = s.governing(key, end) {
-		if end = rule.until; end == Never {
-			return Never
-		}
-	}
-	return end - now
-}
-
-// load takes over the standing and shadow rules of loaded, sets its temporary ones, and returns how to undo that.
-func (s *ruleSet) load(loaded *ruleSet) (revert func()) {
-	standing, shadow := s.layers[Standing], s.layers[Shadow]
-	s.layers[Standing], s.layers[Shadow] = loaded.layers[Standing], loaded.layers[Shadow]
-	replaced := map[string]*Rule{}
-	for rule := range loaded.layers[Temporary].all {
-		replaced[rule.Pattern] = s.layers[Temporary].set(rule.Pattern, rule)
-	}
-	return func() {
-		s.layers[Standing], s.layers[Shadow] = standing, shadow
-		for pattern, rule := range replaced {
-			s.layers[Temporary].set(pattern, rule)
-		}
-	}
-}
-
-func (s *ruleSet) dropEnded(now int64) { s.layers[Temporary].dropEnded(now) }
-
-// Rules returns every rule, in no order. Temporary ones that have just ended may be among them.
-func (e *Engine) Rules() []*Rule {
-	e.gate.RLock()
-	defer e.gate.RUnlock()
-	return slices.Collect(e.rules.all)
-}
-
-func joinLines(rules []*Rule) []byte {
-	var text []byte
-	for _, rule := range rules {
-		text = append(append(text, rule.line...), '\n')
-	}
-	return text
+// memory returns about the bytes that the rule takes, if it shares its limits with no other.
+func (r *Rule) memory() int64 {
+	const indexShare = 64
+	return int64(int(unsafe.Sizeof(*r)) + indexShare + len(r.Pattern) + len(r.line) + len(r.limits)*int(unsafe.Sizeof(Limit{})))
 }
 
 func sortRules(rules []*Rule) {
 	slices.SortFunc(rules, func(a, b *Rule) int {
-		if order := strings.Compare(a.Pattern, b.Pattern); order != 0 {
-			return order
-		}
-		return int(a.Layer) - int(b.Layer)
+		return cmp.Or(strings.Compare(a.Pattern, b.Pattern), cmp.Compare(a.Layer, b.Layer))
 	})
+}
+
+func linesOf(rules []*Rule) []string {
+	sortRules(rules)
+	lines := make([]string, len(rules))
+	for i, rule := range rules {
+		lines[i] = rule.line
+	}
+	return lines
 }

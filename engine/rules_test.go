@@ -110,24 +110,11 @@ func TestShadowsChangeNoAnswer(t *testing.T) {
 				with.expect("OK", "SET %s %s SHADOW", w.pattern(), pick(d, w.limits...))
 			}
 			line := w.next()
-			if name, _, _ := strings.Cut(line, " "); !slices.Contains([]string{"LOAD", "LIST", "UNSET", "REPORT"}, name) {
+			if name, _, _ := strings.Cut(line, " "); !slices.Contains([]string{"LOAD", "FILE", "LIST", "UNSET", "REPORT"}, name) {
 				with.expect(without.reply("%s", line), "%s", line)
 			}
 		}
 	})
-}
-
-func TestFileOwnsAllButTemporaryRules(t *testing.T) {
-	t.Parallel()
-	n := newNodeWith(t, engine.Options{RulesFromFile: true})
-	n.expect("OK", `FILE "a UNLIMITED"`)
-	for _, line := range []string{"SET b BLOCK", "SET b fixed-window 1 1s SHADOW", "UNSET a", "UNSET a SHADOW", `LOAD ""`} {
-		n.expect("ERR ...--rules...", "%s", line)
-	}
-	n.expect("OK", "SET a BLOCK FOR 1m")
-	n.expect("OK", `FILE "b UNLIMITED"`)
-	n.expect("a BLOCK UNTIL ... | b UNLIMITED", "LIST")
-	n.expect("1", "UNSET a TEMPORARY")
 }
 
 func TestNumberOfRulesIsBounded(t *testing.T) {

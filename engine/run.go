@@ -13,12 +13,15 @@ type run struct {
 	// start is the batch's time, and now that of the present call.
 	start, now int64
 
+	// maxMemory is what the memory cap leaves for records, after the rules.
+	maxMemory int64
+
 	held    shardSet
 	inGroup bool
 	// effort is the work that the listings of this batch have done.
 	effort int
 	// loads are the parsed texts of the batch's OpRuleLoad calls, in order.
-	loads []parsedRules
+	loads []ruleLoad
 	// afterwards is work that must not hold up other batches.
 	afterwards []func()
 
@@ -61,8 +64,12 @@ func (e *Engine) run(b *Batch, now int64, journal *Journal) (Receipt, bool) {
 // prepare does the work that needs no gate, and returns the traits of all calls together.
 func (r *run) prepare(b *Batch, now int64) (traits Trait) {
 	r.loads = nil
+	format := r.engine.Format()
 	for i := range b.Calls {
 		c := &b.Calls[i]
+		if format < Format2 {
+			c.readAsFormat1()
+		}
 		traits |= operations[c.Op].traits
 		for j := range c.Clauses {
 			clause := &c.Clauses[j]
@@ -70,9 +77,7 @@ func (r *run) prepare(b *Batch, now int64) (traits Trait) {
 			clause.hash = r.engine.group.Hash(clause.Key)
 		}
 		if c.Op == OpRuleLoad || c.Op == OpRuleFile {
-			parsed := parseRules(c.Text, now)
-			parsed.text = deflate(parsed.text)
-			r.loads = append(r.loads, parsed)
+			r.loads = append(r.loads, r.engine.prepareLoad(c, now))
 		}
 	}
 	return traits
@@ -94,6 +99,7 @@ func (r *run) runInGate(b *Batch, now int64, journal *Journal, alone bool) bool 
 	if journal != nil {
 		r.receipt.Change = journal.sharedChange
 	}
+	r.maxMemory = e.options.MaxMemory - e.rules.size().charge()
 	r.sampler.begin(&e.busiest, r.start)
 	// A batch that runs alone may change the rules between a prefetch and its call.
 	r.prefetcher.rules = !alone && e.rules.layers[Standing].len() > cachedRules

@@ -29,6 +29,9 @@ func (r *run) take(c *Call) *Error {
 	if c.Token != nil && !c.Limited {
 		r.rememberReply(c)
 	}
+	if c.Op == OpTake && !c.Limited {
+		r.noteUncountedLeases(c)
+	}
 	if err := r.commit(); err != nil {
 		return err
 	}

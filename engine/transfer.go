@@ -73,13 +73,8 @@ func (c *Clause) appendTo(dst []byte, previous **Limit) []byte {
 		*previous = c.Limit
 	}
 	dst = appendBytes(append(dst, parts), c.Key)
-	if l := c.Limit; parts&hasLimit != 0 {
-		zone := ""
-		if l.zone != nil {
-			zone = l.zone.String()
-		}
-		dst = appendUvarint(l.appendCode(dst), l.penalty)
-		dst = appendInt64(append(appendBytes(dst, zone), flag(1, l.anchored)), l.from)
+	if parts&hasLimit != 0 {
+		dst = c.Limit.appendWhole(dst)
 	}
 	if parts&hasRule != 0 {
 		dst = appendBytes(dst, c.Rule)
@@ -91,6 +86,16 @@ func (c *Clause) appendTo(dst []byte, previous **Limit) []byte {
 		dst = appendInt64(dst, c.Cost)
 	}
 	return dst
+}
+
+// appendWhole appends all that the limit means: its code, and the options that a state does not store.
+func (l *Limit) appendWhole(dst []byte) []byte {
+	zoneName := ""
+	if l.zone != nil {
+		zoneName = l.zone.String()
+	}
+	dst = appendUvarint(l.appendCode(dst), l.penalty)
+	return appendInt64(append(appendBytes(dst, zoneName), flag(1, l.anchored)), l.from)
 }
 
 // ReadCalls makes b the batch in data, which it borrows. It checks the
@@ -130,11 +135,8 @@ func (b *Batch) readClause(c *Call, r *reader, limit *Limit) *Limit {
 		limit = b.NewLimit()
 		limit.decode(r)
 		limit.penalty = r.uvarint()
-		if zone := r.bytes(); len(zone) > 0 {
-			var err *Error
-			if limit.zone, err = zoneNamed(zone); err != nil {
-				r.fail()
-			}
+		if zoneName := r.bytes(); len(zoneName) > 0 {
+			limit.zone, _ = parseZone(zoneName, true)
 		}
 		if limit.anchored, limit.from = r.byte() != 0, r.int64(); !r.failed {
 			limit.encode()

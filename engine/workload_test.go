@@ -46,7 +46,7 @@ func (w *workload) next() string {
 	key := pick(w.dice, w.keys...)
 	switch roll := w.IntN(100); {
 	case roll < 1:
-		return pick(w.dice, "FLUSH", "LOAD "+strconv.Quote(w.rule()+"\n"+w.rule()))
+		return pick(w.dice, "FLUSH", "DISOWN", pick(w.dice, "LOAD ", "LOAD ", "FILE ")+strconv.Quote(w.rule()+"\n"+w.rule()))
 	case roll < 5:
 		return pick(w.dice, "SET "+w.rule(), "SET "+w.rule(), "UNSET "+w.pattern()+pick(w.dice, "", " SHADOW", " TEMPORARY"))
 	case roll < 9:

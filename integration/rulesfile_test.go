@@ -62,6 +62,20 @@ func TestRulesFileIsReloaded(t *testing.T) {
 	waitForCount(t, c, 30)
 }
 
+func TestEveryEditThatParsesIsLoaded(t *testing.T) {
+	t.Parallel()
+	path := tempFile(t, "rules", apiRule(10)+"x BLOCK UNTIL 2199-01-01T00:00:00Z\nlast BLOCK\n")
+	s, c := startWithRules(t, path)
+	c.Expect("CL.TAKE x", "1 ...")
+	writeFile(t, path, apiRule(10)+"last BLOCK\n")
+	waitForReply(t, c, "CL.RULE GET x", "(nil)")
+	writeFile(t, path, strings.TrimSpace(apiRule(10)))
+	waitForReply(t, c, "CL.RULE GET last", "(nil)")
+	harness.Check(t, s.WaitLog(`added=0 changed=0 removed="1: last BLOCK"`))
+	writeFile(t, path, "# "+apiRule(10))
+	waitForReply(t, c, "CL.RULE LIST", "(empty)")
+}
+
 // A mounted ConfigMap is rules -> ..data/rules, and an update swaps ..data.
 func TestRulesFileFollowsASymlinkSwap(t *testing.T) {
 	if runtime.GOOS == "windows" {
@@ -93,11 +107,11 @@ func TestDamagedRulesFileKeepsTheOldRules(t *testing.T) {
 		do     func(path string) error
 		logged string
 	}{
-		"missing":                   {os.Remove, "cannot be used"},
-		"empty":                     {overwrite(""), "empty"},
-		"half written":              {overwrite(apiRule(99) + "login:* slidi"), "line 2"},
-		"cut where it still parses": {overwrite(apiRule(10) + "login:* sliding-log 5 1"), "cannot be used"},
-		"bad line":                  {overwrite(apiRule(99) + "\nlogin:* sliding-log 5 1M\n"), "line 3"},
+		"missing":      {os.Remove, "cannot be used"},
+		"empty":        {overwrite(""), "empty"},
+		"half written": {overwrite(apiRule(99) + "login:* slidi"), "line 2"},
+		"white space":  {overwrite(" \r\n"), "empty"},
+		"bad line":     {overwrite(apiRule(99) + "\nlogin:* sliding-log 5 1M\n"), "line 3"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -107,8 +121,10 @@ func TestDamagedRulesFileKeepsTheOldRules(t *testing.T) {
 			harness.Check(t, damage.do(path))
 			harness.Check(t, s.WaitLog(damage.logged))
 			c.Expect("CL.RULE LIST", rules)
+			wantText(t, c.Call("INFO").Text, "rules_file:invalid")
 			writeFile(t, path, apiRule(20))
 			waitForCount(t, c, 20)
+			wantText(t, c.Call("INFO").Text, "rules_file:ok")
 		})
 	}
 }
@@ -138,7 +154,11 @@ func TestBadRulesFileFailsTheCheckAndStartUp(t *testing.T) {
 		tempFile(t, "rules", "a*b BLOCK\n"):                        {"line 1", "*"},
 		tempFile(t, "rules", apiRule(1)+apiRule(2)):                {"line 2"},
 		tempFile(t, "rules", "\"open BLOCK\n"):                     {"line 1"},
-		missing:                                                    {missing},
+		tempFile(t, "rules", "\n \n"):                              {"empty"},
+		tempFile(t, "rules", "“api:*” BLOCK\n"):                    {"line 1", "U+201C"},
+		tempFile(t, "rules", "api:*\u00a0BLOCK\n"):                 {"line 1", "no-break space"},
+		tempFile(t, "rules", "ip:203.0.113.0/33 BLOCK\n"):          {"line 1", "from 0 to 32"},
+		missing: {missing},
 	} {
 		output, status := throttled(t, "check-rules", path)
 		if status == 0 {

@@ -42,7 +42,7 @@ func (s *Server) metrics() http.Handler {
 func (s *Server) metricsHandler(withExactRules bool) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		s.options.Timings.batch, collector(s.collectCalls), collector(s.collectSizes), collector(s.collectCertificate),
+		s.options.Timings.batch, collector(s.collectCalls), collector(s.collectSizes), collector(s.collectCertificate), collector(s.collectFiles),
 		collector(func(out samples) { s.collectRules(out, withExactRules) }))
 	if s.options.Node != nil {
 		registry.MustRegister(s.options.Timings.commit, collector(s.collectRaft))

@@ -25,8 +25,11 @@ type Options struct {
 	Runner  resp.Runner
 	Clients *resp.Server
 	// Node is nil for a server that keeps its state in memory alone.
-	Node    *cluster.Node
-	Timings *Timings
+	Node     *cluster.Node
+	Timings  *Timings
+	RuleFile func() cluster.RuleFileStatus
+	// UnusableFiles says of each file that is read again, by its flag, whether its present content was refused.
+	UnusableFiles func() map[string]bool
 	// Stopping is closed when the process begins to shut down.
 	Stopping <-chan struct{}
 

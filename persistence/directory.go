@@ -60,6 +60,10 @@ type Directory struct {
 	Snapshots *Snapshots
 	// Identity is as it was when the directory was opened.
 	Identity Identity
+
+	path string
+	// format is the one in the format file.
+	format int
 }
 
 // Open opens a data directory, and makes it if it is new. One that is in use,
@@ -86,10 +90,11 @@ func open(path string, logger hclog.Logger) (_ *Directory, err error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
-	marked, err := readFormat(path)
+	format, err := readFormat(path)
 	if err != nil {
 		return nil, err
 	}
+	marked := format != 0
 	// A first start that was interrupted leaves no mark, but no snapshot or entry either.
 	snapshots, _ := os.ReadDir(filepath.Join(path, snapshotsDirectory))
 	used := marked || len(snapshots) > 0 || hasEntries(filepath.Join(path, boltFile))
@@ -97,7 +102,7 @@ func open(path string, logger hclog.Logger) (_ *Directory, err error) {
 	if exists := err == nil && file.Size() > 0; used && !exists {
 		return nil, damaged(fmt.Errorf("%s is missing or empty", boltFile))
 	}
-	d := &Directory{}
+	d := &Directory{path: path, format: format}
 	if d.Snapshots, err = openSnapshots(path, logger); err != nil {
 		return nil, err
 	}
@@ -120,19 +125,33 @@ func damaged(cause error) error {
 	return fmt.Errorf("it is damaged (%w): move it away, then restore a backup or let this node join its cluster afresh", cause)
 }
 
-func readFormat(path string) (marked bool, err error) {
+// readFormat returns 0 for a directory that has no format file.
+func readFormat(path string) (int, error) {
 	text, err := os.ReadFile(filepath.Join(path, formatFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+		return 0, nil
 	}
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	version, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil {
-		return false, damaged(fmt.Errorf("%s holds no version number", formatFile))
+		return 0, damaged(fmt.Errorf("%s holds no version number", formatFile))
 	}
-	return true, checkFormat(version)
+	return version, checkFormat(version)
+}
+
+// MarkFormat records that the directory holds data of a format, so that a release
+// that cannot read that refuses it at once. One goroutine at a time may call it.
+func (d *Directory) MarkFormat(format int) error {
+	if format <= d.format {
+		return nil
+	}
+	if err := writeSynced(filepath.Join(d.path, formatFile), []byte(strconv.Itoa(format)+"\n")); err != nil {
+		return err
+	}
+	d.format = format
+	return nil
 }
 
 func openStore(path string, readOnly bool, logger hclog.Logger) (*Store, error) {
@@ -187,8 +206,8 @@ func (d *Directory) prepare(path string, marked bool) error {
 	} else if err == nil {
 		err = json.Unmarshal(stored, &d.Identity)
 	}
-	if err == nil && !marked {
-		err = writeSynced(filepath.Join(path, formatFile), []byte(strconv.Itoa(Format)+"\n"))
+	if err == nil {
+		err = d.MarkFormat(1) // the cluster that this node joins may have no later one
 	}
 	if err == nil && !marked {
 		err = syncDirectory(filepath.Dir(filepath.Clean(path)))

@@ -36,7 +36,7 @@ func beginSnapshot(t *testing.T, d *Directory, index, term uint64) raft.Snapshot
 	_, transport := raft.NewInmemTransport("")
 	sink, err := d.Snapshots.Create(raft.SnapshotVersionMax, index, term, raft.Configuration{}, 1, transport)
 	check(t, err)
-	check(t, NewSnapshotWriter(sink).Finish(Position{Index: index}))
+	check(t, NewSnapshotWriter(sink, Format).Finish(Position{Index: index, Entry: Entry{Format: Format}}))
 	return sink
 }
 

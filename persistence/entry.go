@@ -8,6 +8,8 @@ import (
 
 // Entry is the payload of one Raft log entry.
 type Entry struct {
+	// Format is the cluster's. A release that knows only earlier ones refuses the entry.
+	Format int
 	// Epoch is the index of the entry that opened this one's epoch, and
 	// Sequence its place there, from 1. Both are 0 in an entry that opens an epoch.
 	Epoch, Sequence uint64
@@ -25,7 +27,7 @@ const EntryHeader = 2 + 3*8
 
 // PutHeader writes all but the changes into the first EntryHeader bytes of data.
 func (e Entry) PutHeader(data []byte) {
-	data[0], data[1] = Format, 0
+	data[0], data[1] = byte(e.Format), 0
 	if e.Formed {
 		data[1] = 1
 	}
@@ -43,6 +45,7 @@ func ReadEntry(data []byte) (Entry, error) {
 		return Entry{}, err
 	}
 	return Entry{
+		Format:   int(data[0]),
 		Formed:   data[1] != 0,
 		Epoch:    binary.LittleEndian.Uint64(data[2:]),
 		Sequence: binary.LittleEndian.Uint64(data[10:]),
@@ -51,8 +54,9 @@ func ReadEntry(data []byte) (Entry, error) {
 	}, nil
 }
 
-// Format is the version of everything that this release writes: the data directory, entries and snapshots.
-const Format = 1
+// Format is the newest version of the data directory, entries and snapshots. This release
+// reads every one up to it, and writes the one that its cluster has.
+const Format = 2
 
 func checkFormat(version int) error {
 	if version > Format {

@@ -15,7 +15,7 @@ import (
 const sampleHeader = "\x01\x01" + "\x02\x00\x00\x00\x00\x00\x00\x00" + "\x03\x00\x00\x00\x00\x00\x00\x00" + "\x04\x03\x02\x01\x00\x00\x00\x00"
 
 var (
-	samplePosition = Position{9, Entry{Epoch: 2, Sequence: 3, Time: 0x01020304, Formed: true}}
+	samplePosition = Position{9, Entry{Format: 1, Epoch: 2, Sequence: 3, Time: 0x01020304, Formed: true}}
 	sampleChanges  = [][]byte{[]byte("123456789"), []byte("x")}
 	sampleSnapshot = "throttled snapshot\n\x01" +
 		"\x09\x00\x00\x00" + "\x83\x92\x06\xe3" + "123456789" + // the check value of CRC-32C
@@ -30,7 +30,7 @@ func framed(data string) string {
 func writeAll(t *testing.T, changes [][]byte, at Position) []byte {
 	t.Helper()
 	var out bytes.Buffer
-	w := NewSnapshotWriter(&out)
+	w := NewSnapshotWriter(&out, at.Format)
 	for _, c := range changes {
 		w.Add(c)
 	}

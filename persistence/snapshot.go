@@ -33,10 +33,10 @@ type Position struct {
 // SnapshotWriter writes a snapshot. After an error it does nothing, and Finish returns that error.
 type SnapshotWriter struct{ out *bufio.Writer }
 
-// NewSnapshotWriter starts a snapshot on w.
-func NewSnapshotWriter(w io.Writer) SnapshotWriter {
+// NewSnapshotWriter starts a snapshot on w, in the format of the position that it will end with.
+func NewSnapshotWriter(w io.Writer, format int) SnapshotWriter {
 	out := bufio.NewWriterSize(w, 64<<10)
-	_, _ = out.Write(append([]byte(snapshotMagic), Format))
+	_, _ = out.Write(append([]byte(snapshotMagic), byte(format)))
 	return SnapshotWriter{out}
 }
 
@@ -70,7 +70,8 @@ func ReadSnapshot(r io.Reader, apply func(changes []byte) error) (Position, erro
 	if _, err := io.ReadFull(in.in, start); err != nil || string(start[:len(snapshotMagic)]) != snapshotMagic {
 		return Position{}, errors.New("it is not a throttled snapshot or backup")
 	}
-	err := checkFormat(int(start[len(snapshotMagic)]))
+	format := int(start[len(snapshotMagic)])
+	err := checkFormat(format)
 	for err == nil {
 		if err = in.next(); err != nil || len(in.frame) == 0 {
 			break
@@ -87,6 +88,9 @@ func ReadSnapshot(r io.Reader, apply func(changes []byte) error) (Position, erro
 		return Position{}, errors.New("it is damaged: its end is missing")
 	}
 	entry, err := ReadEntry(in.frame[8:])
+	if err == nil && entry.Format != format {
+		err = errors.New("it is damaged: it starts and ends in different formats")
+	}
 	entry.Changes = nil
 	return Position{binary.LittleEndian.Uint64(in.frame), entry}, err
 }

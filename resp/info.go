@@ -80,6 +80,7 @@ func info(c *conn, args [][]byte) *engine.Error {
 	t.section("Memory")
 	t.number("used_memory", table.Memory)
 	t.text("used_memory_human", fmt.Sprintf("%.2fM", float64(table.Memory)/(1<<20)))
+	t.number("used_memory_rules", table.RuleMemory)
 	t.number("maxmemory", table.MaxMemory)
 	t.text("maxmemory_policy", "noeviction")
 	t.number("heap_objects_allocated", heapObjectsAllocated())
@@ -93,6 +94,12 @@ func info(c *conn, args [][]byte) *engine.Error {
 	t.number("rejected_connections", clients.Rejected)
 	t.number("evicted_keys", 0)
 	t.number("rules", int64(table.Rules))
+	if s.options.RuleFile != nil {
+		file := s.options.RuleFile()
+		t.text("rules_file", string(file.State))
+		t.text("rules_file_digest", file.Digest)
+		t.text("rules_digest", file.InForce)
+	}
 	t.number("engine_longest_pause_usec", table.LongestPause.Microseconds())
 
 	t.section("Replication")

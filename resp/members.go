@@ -127,6 +127,7 @@ func (t *infoText) raft(s cluster.Status) {
 	t.number("raft_applied_index", int64(s.Applied))
 	t.number("raft_lag", int64(s.Lag))
 	t.number("raft_leader_changes", s.LeaderChanges)
+	t.number("cluster_format", int64(s.Format))
 	t.text("durability", s.Durability)
 	t.number("clock_offset_ms", s.ClockOffset.Milliseconds())
 	t.number("snapshots_taken", s.Snapshots)

@@ -137,7 +137,14 @@ func parseRuleDel(_ *conn, call *engine.Call, args [][]byte) *engine.Error {
 }
 
 func parseRuleGet(c *conn, call *engine.Call, args [][]byte) *engine.Error {
-	return parseKeys(c, call, args[1:])
+	if len(args) != 3 && (len(args) != 5 || !syntax.Is(args[3], "RULE")) {
+		return syntaxError(args[3], "RULE name or nothing")
+	}
+	clause, err := c.addClause(call, args[2])
+	if err == nil && len(args) == 5 {
+		clause.Rule, err = parseName("a RULE name", args[4], engine.MaxKey)
+	}
+	return err
 }
 
 func parseRuleLoad(_ *conn, call *engine.Call, args [][]byte) *engine.Error {

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"throttled/cluster"
 	"throttled/engine"
 	"throttled/internal/admission"
 	"throttled/internal/secret"
@@ -35,6 +36,8 @@ type Options struct {
 	Announce bool
 	// Stats reads the size of this node's engine.
 	Stats func() engine.Stats
+	// RuleFile says whether this node's rules file is in force.
+	RuleFile func() cluster.RuleFileStatus
 	// Password and AdminPassword are nil if they are not set.
 	Password, AdminPassword *secret.Secret
 	TLS                     *tls.Config

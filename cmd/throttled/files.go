@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"throttled/cluster"
+	"throttled/engine"
 	"throttled/internal/certificate"
 	"throttled/internal/secret"
 	"throttled/internal/watch"
@@ -27,22 +29,52 @@ func (a access) sharesAdminPassword() bool {
 }
 
 // watchList is the files to read again when they change.
-type watchList []*watch.Files
+type watchList []watchedFiles
+
+type watchedFiles struct {
+	// flags are those that name the files.
+	flags string
+	*watch.Files
+}
+
+func (w watchedFiles) explain(err error) error {
+	return fmt.Errorf("%s %s: %w", w.flags, strings.Join(w.Paths, ", "), err)
+}
 
 // add loads files for the first time.
 func (l *watchList) add(flags string, load func([][]byte) error, paths ...string) error {
-	files, err := watch.Load(load, paths...)
-	if err != nil {
-		return fmt.Errorf("%s %s: %w", flags, strings.Join(paths, ", "), err)
+	files := watchedFiles{flags, &watch.Files{Paths: paths, Load: load}}
+	if err := files.Read(); err != nil {
+		return files.explain(err)
 	}
 	*l = append(*l, files)
 	return nil
+}
+
+// addRules reads the rules file for the first time. What is wrong with it is left
+// in the file, since a member of a cluster starts on its stored rules all the same.
+func (l *watchList) addRules(path string, file *cluster.RuleFile) {
+	files := watchedFiles{"--rules", &watch.Files{Paths: []string{path}, MaxSize: engine.MaxRuleFile}}
+	files.Load = func(contents [][]byte) error { return file.Update(contents[0]) }
+	files.Failed = func(err error) { file.Spoil(files.explain(err)) }
+	_ = files.Read()
+	*l = append(*l, files)
 }
 
 func (l watchList) follow(ctx context.Context, logger *slog.Logger) {
 	for _, files := range l {
 		go files.Follow(ctx, logger)
 	}
+}
+
+// unusable says of each file, by its first flag, whether it has changed to something that was refused.
+func (l watchList) unusable() map[string]bool {
+	byFlag := map[string]bool{}
+	for _, files := range l {
+		flag, _, _ := strings.Cut(files.flags, ",")
+		byFlag[flag] = files.Unusable()
+	}
+	return byFlag
 }
 
 func (l *watchList) secret(flag, value, path string) (*secret.Secret, error) {

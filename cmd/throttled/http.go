@@ -64,5 +64,6 @@ func (p *process) serveHTTP(listener net.Listener, stopping <-chan struct{}) *mo
 		Engine: p.engine, Runner: p.backend, Clients: p.clients, Node: p.node, Timings: p.timings, Stopping: stopping,
 		Host: host, Password: p.password, AdminPassword: p.adminPassword, Certificates: p.certificates,
 		MaxClients: p.shares.Clients, MaxConnections: p.shares.HTTP, Version: version, Logger: p.logger,
+		RuleFile: p.backend.RuleFileStatus, UnusableFiles: p.watched.unusable,
 	})
 }

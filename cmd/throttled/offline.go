@@ -46,17 +46,17 @@ type checkRulesCommand struct {
 }
 
 func (c checkRulesCommand) Run() error {
-	text, err := watch.ReadFile(c.File)
+	text, err := watch.ReadFile(c.File, engine.MaxRuleFile)
 	if err != nil {
 		return err
 	}
-	lines, err := engine.CheckRules(text, time.Now().UnixNano())
-	if err != nil {
-		return fmt.Errorf("%s: %w", c.File, err)
+	file, lines, invalid := engine.ReadRuleFile(text, time.Now().UnixNano())
+	if invalid != nil {
+		return fmt.Errorf("%s: %w", c.File, invalid)
 	}
 	for _, line := range lines {
 		fmt.Println(line)
 	}
-	_, err = fmt.Printf("# OK: %d rules\n", len(lines))
+	_, err = fmt.Printf("# digest %s\n# OK: %d rules\n", file.Digest, len(lines))
 	return err
 }

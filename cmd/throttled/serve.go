@@ -31,7 +31,7 @@ type serveCommand struct{}
 // backend decides calls: in memory, or as a member of a cluster.
 type backend interface {
 	resp.Runner
-	LoadRuleFile(text []byte) error
+	RuleFileStatus() cluster.RuleFileStatus
 }
 
 // process is the parts of a running server.
@@ -55,7 +55,7 @@ type process struct {
 func (serveCommand) Run(f *flags, logger *slog.Logger) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	p := &process{flags: f, logger: logger, ruleFile: cluster.RuleFile{Logger: logger}, timings: monitor.NewTimings()}
+	p := &process{flags: f, logger: logger, timings: monitor.NewTimings()}
 	if err := p.configure(); err != nil {
 		return err
 	}
@@ -100,34 +100,23 @@ func (p *process) configure() (err error) {
 		return err
 	}
 	if f.Rules != "" {
-		if err := p.watched.add("--rules", p.loadRules, f.Rules); err != nil {
-			return err
-		}
+		p.watched.addRules(f.Rules, &p.ruleFile)
 	}
 	maxMemory, err := f.maxMemory()
 	p.engine = engine.New(engine.Options{MaxMemory: maxMemory, RulesFromFile: f.Rules != ""})
 	return err
 }
 
-func (p *process) loadRules(contents [][]byte) error {
-	if err := p.ruleFile.Accept(contents[0]); err != nil || p.backend == nil {
-		return err
-	}
-	return p.backend.LoadRuleFile(p.ruleFile.Text)
-}
-
 func (p *process) startBackend() (err error) {
 	f := p.flags
 	if f.InMemory {
-		if p.backend = cluster.NewStandalone(p.engine); f.Rules != "" {
-			return p.backend.LoadRuleFile(p.ruleFile.Text)
-		}
-		return nil
+		p.backend, err = cluster.NewStandalone(p.engine, &p.ruleFile, p.logger)
+		return err
 	}
 	options := cluster.Options{
 		Engine: p.engine, DataDir: f.DataDir, Relaxed: f.Durability == "relaxed",
 		Peers: f.Peers, Advertise: f.Advertise, Secret: p.clusterSecret, Announce: f.Announce,
-		RuleFile: p.ruleFile.Text, Release: version, Logger: p.logger, ObserveCommit: p.timings.ObserveCommit,
+		RuleFile: &p.ruleFile, Release: version, Logger: p.logger, ObserveCommit: p.timings.ObserveCommit,
 	}
 	if len(f.Peers) > 0 {
 		if options.PeerListener, err = net.Listen("tcp", f.PeerListen); err != nil {
@@ -145,7 +134,7 @@ func (p *process) startBackend() (err error) {
 
 func (p *process) serveClients(listener net.Listener) {
 	options := resp.Options{
-		Runner: p.backend, Stats: p.engine.Stats, Announce: p.flags.Announce != "",
+		Runner: p.backend, Stats: p.engine.Stats, RuleFile: p.backend.RuleFileStatus, Announce: p.flags.Announce != "",
 		Password: p.password, AdminPassword: p.adminPassword,
 		MaxClients: p.shares.Clients, MaxRefusals: p.shares.Refusals,
 		Version: version, Logger: p.logger, ObserveLatency: p.timings.ObserveBatch,

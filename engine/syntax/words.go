@@ -133,7 +133,8 @@ func unescape(s []byte) (c byte, used int) {
 func Quote(word []byte) string {
 	quoted := make([]byte, 1, len(word)+2)
 	quoted[0] = '"'
-	bare := len(word) > 0
+	_, looksQuoted := hasFalseQuotes(word)
+	bare := len(word) > 0 && !looksQuoted
 	for rest := word; len(rest) > 0; {
 		r, size := utf8.DecodeRune(rest)
 		switch control := strings.IndexByte(escapedBytes, rest[0]); {

@@ -3,7 +3,6 @@
 package failover
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -61,38 +60,4 @@ func TestOnlyTheAdminChangesThingsThroughAFollower(t *testing.T) {
 	for _, name := range []string{`"CL.RULE SET"`, `"CL.RULE DEL"`, "FLUSHALL", `"CL.NODE TRANSFER"`, `"CL.NODE REMOVE"`} {
 		awaitLog(t, follower, `msg="admin command" command=`+name+" user=admin client="+admin.Net.LocalAddr().String(), 1)
 	}
-}
-
-func TestRulesFileIsLoadedOnChangeAndNeverByAnElection(t *testing.T) {
-	t.Parallel()
-	c := layOut(t, 3, harness.Config{})
-	files := map[*harness.Server]string{}
-	for _, s := range c.Nodes {
-		files[s] = filepath.Join(t.TempDir(), "rules")
-		writeFile(t, files[s], "k fixed-window 10 1h\n")
-		setFlag(s, "--rules", files[s])
-	}
-	leader, follower, other := roles(t, start(t, c))
-	expect(t, follower, "CL.TAKE k", "0 10 9 ...")
-	expect(t, follower, "CL.RULE SET k UNLIMITED", "ERR ...")
-	expect(t, follower, "CL.RULE SET abuser BLOCK FOR 1h", "OK")
-
-	// A node that comes to lead before it has set its new file aside does load it.
-	const setAside = "rules file is not loaded"
-	awaitLog(t, follower, setAside, 1)
-	awaitLog(t, other, setAside, 1)
-	writeFile(t, files[leader], "k fixed-window 20 1h\n")
-	writeFile(t, files[follower], "k fixed-window 30 1h\n")
-	awaitReply(t, other, "CL.PEEK k", "0 20 19 ...")
-	awaitLog(t, follower, setAside, 2)
-	makeLeader(t, follower)
-	expect(t, other, "CL.PEEK k", "0 20 19 ...")
-	makeLeader(t, other) // whose file is the first version still
-	expect(t, other, "CL.PEEK k", "0 20 19 ...")
-
-	writeFile(t, files[other], "k fixed-window 40 1h\n")
-	awaitReply(t, leader, "CL.PEEK k", "0 40 39 ...")
-	killLeader(t, c)
-	expect(t, leader, "CL.PEEK k", "0 40 39 ...")
-	expect(t, leader, "CL.PEEK abuser", "1 0 0 ...")
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -95,9 +94,15 @@ func contents(t *testing.T, backup string, now time.Time) (lines []string) {
 	for step := range engine.Shards {
 		dump = e.Dump(step, dump)
 	}
-	length, size := binary.Uvarint(dump[1:]) // the rules come first
-	lines = slices.Collect(strings.Lines(string(dump[1+size:][:length])))
-	for dump = dump[1+size+int(length):]; len(dump) > 0; {
+	for _, rule := range e.Rules() {
+		lines = append(lines, rule.String())
+	}
+	for len(dump) > 0 {
+		if dump[0] != 'K' && dump[0] != 'P' {
+			length, size := binary.Uvarint(dump[1:])
+			dump = dump[1+size+int(length):]
+			continue
+		}
 		end := 13 + int(binary.LittleEndian.Uint16(dump[1:])) + int(binary.LittleEndian.Uint16(dump[3:]))
 		if int64(binary.LittleEndian.Uint64(dump[5:])) > now.UnixNano() {
 			lines = append(lines, fmt.Sprintf("%q", dump[:end]))

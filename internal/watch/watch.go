@@ -3,13 +3,16 @@ package watch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,18 +23,29 @@ const (
 	// steadyPolls is how often new content must be seen again, so that a file that is being written is left alone.
 	steadyPolls = 2
 
-	maxFile = 16 << 20
+	// A file of over largeFile bytes is read on only one poll in largePolls, unless its size, time or identity has changed.
+	largeFile, largePolls = 1 << 20, 20
+
+	defaultMaxSize = 16 << 20
 )
 
-// Files is some files that belong together, and the content that was last taken from them.
+// Files is some files that belong together. Set its exported fields, call Read, and then Follow.
 type Files struct {
-	paths []string
-	load  func(contents [][]byte) error
-	taken reading
+	Paths []string
+	// MaxSize bounds each file. If it is 0, that is 16 MiB.
+	MaxSize int
+	// Load is given the contents of the files, and must keep its old value if it fails.
+	Load func(contents [][]byte) error
+	// Failed, if it is set, is told why the files cannot be used, each time that they change and cannot.
+	Failed func(error)
+
+	taken    reading
+	unusable atomic.Bool
 }
 
 type reading struct {
 	contents [][]byte
+	stats    []fs.FileInfo
 	failure  string
 }
 
@@ -39,41 +53,63 @@ func (r reading) equal(other reading) bool {
 	return r.failure == other.failure && slices.EqualFunc(r.contents, other.contents, bytes.Equal)
 }
 
-// Load reads the files and gives their contents to load, which must keep its old value if it fails.
-func Load(load func(contents [][]byte) error, paths ...string) (*Files, error) {
-	f := &Files{paths: paths, load: load}
+// Read loads the files for the first time.
+func (f *Files) Read() error {
 	f.taken = f.read()
-	return f, f.take()
+	return f.take()
 }
 
-func (f *Files) take() error {
+// Unusable reports whether the files as they now are have been refused. It is safe for concurrent use.
+func (f *Files) Unusable() bool { return f.unusable.Load() }
+
+func (f *Files) take() (err error) {
 	if f.taken.failure != "" {
-		return errors.New(f.taken.failure)
+		err = errors.New(f.taken.failure)
+	} else {
+		err = f.Load(f.taken.contents)
 	}
-	return f.load(f.taken.contents)
+	f.unusable.Store(err != nil)
+	if err != nil && f.Failed != nil {
+		f.Failed(err)
+	}
+	return err
 }
 
 func (f *Files) read() (r reading) {
-	for _, path := range f.paths {
-		content, err := ReadFile(path)
+	for _, path := range f.Paths {
+		stat, _ := os.Stat(path) // opening the file meets the same error
+		content, err := ReadFile(path, cmp.Or(f.MaxSize, defaultMaxSize))
 		if err != nil {
 			return reading{failure: err.Error()}
 		}
-		r.contents = append(r.contents, content)
+		r.contents, r.stats = append(r.contents, content), append(r.stats, stat)
 	}
 	return r
 }
 
-// ReadFile is os.ReadFile with a bound on the size.
-func ReadFile(path string) ([]byte, error) {
+// isLargeAndStill reports whether the files would be slow to read, and look as they did when they were read.
+func (f *Files) isLargeAndStill(last reading) bool {
+	size := 0
+	for i, old := range last.stats {
+		stat, err := os.Stat(f.Paths[i])
+		if err != nil || !os.SameFile(old, stat) || stat.Size() != old.Size() || !stat.ModTime().Equal(old.ModTime()) {
+			return false
+		}
+		size += len(last.contents[i])
+	}
+	return size > largeFile
+}
+
+// ReadFile is os.ReadFile with a bound on the size, which is a whole number of MiB.
+func ReadFile(path string, maxSize int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxFile+1))
-	if len(content) > maxFile {
-		return nil, fmt.Errorf("%s is larger than 16 MiB", path)
+	content, err := io.ReadAll(io.LimitReader(file, int64(maxSize)+1))
+	if len(content) > maxSize {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxSize>>20)
 	}
 	return content, err
 }
@@ -89,7 +125,12 @@ func (f *Files) Follow(ctx context.Context, logger *slog.Logger) {
 			return
 		case <-ticker.C:
 		}
+		if steady > steadyPolls && steady%largePolls != 0 && f.isLargeAndStill(seen) {
+			steady++
+			continue
+		}
 		if now := f.read(); now.equal(seen) {
+			seen.stats = now.stats
 			steady++
 		} else {
 			seen, steady = now, 0
@@ -99,9 +140,9 @@ func (f *Files) Follow(ctx context.Context, logger *slog.Logger) {
 		}
 		f.taken = seen
 		if err := f.take(); err != nil {
-			logger.Error("a file changed and cannot be used, so the old value stays", "files", f.paths, "error", err)
+			logger.Error("a file changed and cannot be used, so the old value stays", "files", f.Paths, "error", err)
 		} else {
-			logger.Info("a file changed and was read again", "files", f.paths)
+			logger.Info("a file changed and was read again", "files", f.Paths)
 		}
 	}
 }

@@ -22,8 +22,8 @@ func TestOnlyContentThatHasChangedAndSettledIsLoaded(t *testing.T) {
 		}
 		var loaded []string
 		write("first", 0)
-		files, err := Load(func(contents [][]byte) error { loaded = append(loaded, string(contents[0])); return nil }, path)
-		if err != nil {
+		files := &Files{Paths: []string{path}, Load: func(contents [][]byte) error { loaded = append(loaded, string(contents[0])); return nil }}
+		if err := files.Read(); err != nil {
 			t.Fatal(err)
 		}
 		go files.Follow(t.Context(), slog.New(slog.DiscardHandler))
@@ -34,7 +34,13 @@ func TestOnlyContentThatHasChangedAndSettledIsLoaded(t *testing.T) {
 			t.Fatal(err)
 		}
 		time.Sleep(10 * interval)
+		if !files.Unusable() {
+			t.Error("a missing file counts as usable")
+		}
 		write("third", 10)
+		if files.Unusable() {
+			t.Error("a file that has been mended counts as unusable")
+		}
 		if want := []string{"first", "second", "third"}; !slices.Equal(loaded, want) {
 			t.Errorf("loaded %q, want %q", loaded, want)
 		}

@@ -1,0 +1,189 @@
+package engine_test
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"throttled/engine"
+)
+
+// newFormat1Node returns an engine that has been sent some rules by release 1.
+func newFormat1Node(t *testing.T, lines ...string) *node {
+	n := newNode(t)
+	n.Clear()
+	for _, line := range lines {
+		n.apply(append(binary.AppendUvarint([]byte{'S'}, uint64(len(line))), line...))
+	}
+	return n
+}
+
+func copyOf(t *testing.T, n *node) *node {
+	other := newFormat1Node(t)
+	for step := range engine.Shards {
+		other.apply(n.Dump(step, nil))
+	}
+	return other
+}
+
+func TestRulesOfRelease1OpenAndKeepTheirMeaning(t *testing.T) {
+	t.Parallel()
+	n := newFormat1Node(t,
+		"billed fixed-window 5 month FROM 2026-03-01T00:00:00+09:00", "ip:10.0.0.0/8 BLOCK", "ip:10.0.0.1/8 BLOCK",
+		"ip:2001:DB8::/32 BLOCK", "ip:2001:db8::/32 UNLIMITED", "“pasted” BLOCK", "zoned fixed-window 5 day TZ Only/There")
+	const rules = `billed fixed-window 5 month FROM 2026-03-01T00:00:00+09:00 TZ UTC | ip:10.0.0.0/8 BLOCK | ip:10.0.0.1/8 BLOCK | ` +
+		`ip:2001:DB8::/32 BLOCK | ip:2001:db8::/32 UNLIMITED | zoned fixed-window 5 day TZ Only/There | "“pasted”" BLOCK`
+	n.expect(rules, "LIST")
+	n.expect("none", "GET ip:10.1.1.1")
+	if format := copyOf(t, n).Format(); format != engine.Format1 {
+		t.Fatalf("a copy has format %d", format)
+	}
+
+	n.Upgrade(engine.Format2)
+	for _, n := range []*node{copyOf(t, n), n} {
+		n.expect(rules, "LIST")
+		n.expect("ip:10.0.0.0/8 BLOCK", "GET ip:10.1.1.1")
+		n.expect("0 5 4 0 2386800000 0", "TAKE billed") // until the 28th at 15:00
+		n.expect("0 5 4 ...", "TAKE zoned")
+		n.expect("1", "UNSET ip:10.0.0.1/8")
+	}
+	n.expect("ERR ...not a known time zone...", "SET new fixed-window 5 day TZ Only/There")
+	if !slices.Contains(engine.ForeignZones(), "Only/There") {
+		t.Error("the zone that is not built in is not reported")
+	}
+}
+
+func TestFormat1RefusesWhatRelease1WouldMisread(t *testing.T) {
+	t.Parallel()
+	needsFormat2 := []string{
+		"SET ip:10.0.0.0/8 BLOCK", `LOAD "a BLOCK\nip:10.0.0.0/8 BLOCK"`, "SET k fixed-window 5 month FROM 2026-03-01T00:00:00+09:00",
+	}
+	const take = "TAKE k fixed-window 5 month FROM 2026-03-01T00:00:00+09:00"
+	leader := newFormat1Node(t)
+	for _, line := range needsFormat2 {
+		leader.expect("ERR ...needs data format 2...", "%s", line)
+	}
+	leader.expect("0 5 4 0 2386800000 0", take)
+
+	// An engine of format 2 stands in for release 1, as one that would accept them all.
+	lenient := newNode(t)
+	b := batchOf(append(needsFormat2, "GET k RULE plan", take)...)
+	restore := b.Downgrade(start)
+	lenient.run(b)
+	restore()
+	for i, want := range []string{"ERR ...format 2...", "ERR ...format 2...", "ERR ...format 2...", "ERR ...format 2...", "0 5 4 0 2386800000 0"} {
+		if got := render(&b.Calls[i]); !matches(got, want) {
+			t.Errorf("call %d gives %s, want %s", i, got, want)
+		}
+	}
+	lenient.expect("none", "LIST")
+}
+
+func TestDigestIsOfWhatTheRulesMean(t *testing.T) {
+	t.Parallel()
+	digest := func(text string, now int64) string {
+		file, _, err := engine.ReadRuleFile([]byte(text), now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return file.Digest
+	}
+	const text = "a token-bucket 5 1m\nb BLOCK FOR 1h\nc BLOCK UNTIL 2027-01-02T00:00:00Z\nd fixed-window 1 day TZ Asia/Tokyo PENALTY 1h ADAPT 1 2\n"
+	lines := strings.Split(text, "\n")
+	slices.Reverse(lines)
+	same := "\ufeff# a comment\r\n" + strings.NewReplacer("token-bucket", "GCRA", "1m", "60", " ", "\t").Replace(strings.Join(lines, "\r\n"))
+	if digest(text, start) != digest(same, start+year) {
+		t.Error("the digest depends on spelling, order or the time")
+	}
+	for old, changed := range map[string]string{
+		"5 1m": "6 1m", "FOR 1h": "FOR 2h", "b BLOCK": "b UNLIMITED", "01-02": "01-03", "Tokyo": "Seoul", "PENALTY 1h": "", "1 2\n": "1 3\n", "1m\n": "1m SHADOW\n",
+	} {
+		if digest(strings.Replace(text, old, changed, 1), start) == digest(text, start) {
+			t.Errorf("the digest is the same with %q for %q", changed, old)
+		}
+	}
+}
+
+func TestLoadOfAFileSaysWhatChanged(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	n.decide(`FILE "a BLOCK\nb BLOCK\nc BLOCK"`)
+	text := `a BLOCK\nb UNLIMITED\n`
+	for i := range 500 {
+		text += fmt.Sprintf(`new%03d BLOCK\n`, i)
+	}
+	got := strings.Join(n.call(`FILE "%s"`, text).Items, "|")
+	if !matches(got, "added|500: new000 BLOCK; ... new009 BLOCK; and 490 more|changed|1: b UNLIMITED|removed|1: c BLOCK") {
+		t.Error(got)
+	}
+}
+
+func TestNarrowestRangeAgreesWithASearchOfAll(t *testing.T) {
+	t.Parallel()
+	eachSeed(t, 10, func(t *testing.T, d dice) {
+		n, ranges := newNode(t), map[netip.Prefix]bool{}
+		address := func() netip.Addr {
+			if d.oneIn(2) {
+				return netip.AddrFrom4([4]byte{10, byte(d.IntN(2)), 0, byte(d.IntN(8))})
+			}
+			return netip.AddrFrom16([16]byte{0: 0x20, 5: byte(d.IntN(2)), 15: byte(d.IntN(8))})
+		}
+		for range 300 {
+			at := address()
+			network := netip.PrefixFrom(at, at.BitLen()-pick(d, 0, 1, 2, 3, 16, 17, 32)).Masked()
+			ranges[network] = !d.oneIn(3)
+			if ranges[network] {
+				n.expect("OK", "SET ip:%s BLOCK", network)
+			} else {
+				n.decide("UNSET ip:%s", network)
+			}
+			key, want, best := address(), "none", -1
+			for network, present := range ranges {
+				if present && network.Contains(key) && network.Bits() > best {
+					want, best = fmt.Sprintf("ip:%s BLOCK", network), network.Bits()
+				}
+			}
+			n.expect(want, "GET ip:%s", pick(d, key.String(), netip.AddrFrom16(key.As16()).StringExpanded()))
+		}
+	})
+}
+
+func TestRulesCountAgainstTheMemoryCap(t *testing.T) {
+	t.Parallel()
+	n := newNodeWith(t, engine.Options{MaxMemory: 4 << 20})
+	long := strings.Repeat("k", 16000)
+	set := 0
+	for ; set < 2000 && n.reply("SET %s%d BLOCK", long, set) == "OK"; set++ {
+	}
+	n.expect("OOM the rules would take more than 32 MiB and half of --max-memory...", "SET %s%d BLOCK", long, set)
+	expectBetween(t, "the memory in use", n.Stats().Memory, 2<<20-40_000, 2<<20)
+	for i := 0; n.call("TAKE %s%d token-bucket 1 1h", long[:8000], i).Err == nil; i++ {
+	}
+	expectBetween(t, "the memory in use", n.Stats().Memory, 4<<20-10_000, 4<<20)
+}
+
+func BenchmarkRuleLookup(b *testing.B) {
+	for name, pattern := range map[string]string{"prefixes": "ip:%d.%d.%d.*", "ranges": "ip:%d.%d.%d.0/24"} {
+		b.Run(name, func(b *testing.B) {
+			n, batches := newNode(b), make([]engine.Batch, 1024)
+			var text []byte
+			for i := range engine.MaxRules {
+				text = fmt.Appendf(text, pattern+" token-bucket 1000000 1s\n", 1+i%200, i/200%250, i/50000*77)
+			}
+			var load engine.Batch
+			load.Add(engine.OpRuleLoad).Text = text
+			n.run(&load)
+			for j := range 64 * len(batches) {
+				i := j * 7919 % engine.MaxRules
+				_ = addCall(&batches[j/64], fmt.Sprintf("TAKE ip:%d.%d.%d.%d", 1+i%200, i/200%250, i/50000*77, j%256))
+			}
+			b.ResetTimer()
+			for i := 0; i < b.N; i += 64 {
+				n.run(&batches[i/64%len(batches)])
+			}
+		})
+	}
+}

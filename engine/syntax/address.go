@@ -1,0 +1,100 @@
+package syntax
+
+import (
+	"bytes"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+	"unsafe"
+)
+
+const (
+	// maxAddress is longer than any spelling of an address, even with a zone.
+	maxAddress = 64
+	// mappedBits is how many bits precede an IPv4 address that is mapped into IPv6.
+	mappedBits = 96
+)
+
+var leadingZeros = regexp.MustCompile(`\b0+(\d)`)
+
+// Address reads an IP address, and gives one result for all of its spellings:
+// in any letter case, with leading zeros, in brackets, with a zone, or as IPv4
+// mapped into IPv6.
+func Address(word []byte) (netip.Addr, bool) {
+	if len(word) > 2 && word[0] == '[' && word[len(word)-1] == ']' {
+		word = word[1 : len(word)-1]
+	}
+	word, _, _ = bytes.Cut(word, []byte("%"))
+	address, ok := bareAddress(word)
+	return address.Unmap(), ok
+}
+
+func bareAddress(word []byte) (netip.Addr, bool) {
+	// netip allocates for each error, so most other text is turned away first.
+	isAddressByte := func(c byte) bool { return c-'0' <= 9 || Upper(c)-'A' < 6 || c == '.' || c == ':' }
+	if len(word) < len("::") || len(word) > maxAddress || span(word, isAddressByte) < len(word) {
+		return netip.Addr{}, false
+	}
+	text := unsafe.String(&word[0], len(word)) // an address without a zone keeps none of its text
+	address, err := netip.ParseAddr(text)
+	if err != nil && strings.Contains(text, ".") {
+		address, err = netip.ParseAddr(leadingZeros.ReplaceAllString(text, "$1"))
+	}
+	return address, err == nil
+}
+
+// CutRange splits a pattern that ends in a CIDR range into the text before the
+// range and the range itself. The range is the longest tail that reads as one
+// and does not follow a letter or digit. It is the zero Prefix if the pattern
+// has none, or on an error, which says why the range is impossible.
+func CutRange(pattern []byte) (text []byte, network netip.Prefix, err error) {
+	slash := bytes.LastIndexByte(pattern, '/')
+	digits := pattern[slash+1:]
+	if slash < 0 || len(digits) == 0 || span(digits, func(c byte) bool { return c-'0' <= 9 }) < len(digits) {
+		return nil, netip.Prefix{}, nil
+	}
+	for start := max(0, slash-maxAddress); start < slash; start++ {
+		before, _ := utf8.DecodeLastRune(pattern[:start])
+		if unicode.IsLetter(before) || unicode.IsDigit(before) {
+			continue
+		}
+		if address, ok := bareAddress(pattern[start:slash]); ok {
+			network, err = rangeOf(address, digits)
+			return pattern[:start], network, err
+		}
+	}
+	return nil, netip.Prefix{}, nil
+}
+
+func rangeOf(address netip.Addr, length []byte) (netip.Prefix, error) {
+	bits, err := strconv.Atoi(string(length))
+	if err != nil || bits > address.BitLen() {
+		return netip.Prefix{}, fmt.Errorf("the length of the range at %s must be from 0 to %d", address, address.BitLen())
+	}
+	network := netip.PrefixFrom(address, bits)
+	if network != network.Masked() {
+		return netip.Prefix{}, fmt.Errorf("the range %s has host bits set: write %s, or %s/%d for the one address", network, network.Masked(), address, address.BitLen())
+	}
+	if address.Is4In6() {
+		network = netip.PrefixFrom(address.Unmap(), bits-mappedBits)
+	}
+	return network, nil
+}
+
+// SpelledBits returns how many bits of an address the start of its text fixes, in whole octets or groups.
+func SpelledBits(start []byte, address netip.Addr) int {
+	if address.Is4() {
+		return 8 * bytes.Count(start, []byte("."))
+	}
+	groups := 0
+	for i, c := range start {
+		if c == ':' && i > 0 && start[i-1] != ':' && start[i-1] != '[' {
+			groups++
+		}
+	}
+	return 16 * groups
+}
