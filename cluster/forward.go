@@ -38,8 +38,8 @@ const (
 type forwarder struct {
 	turn  atomic.Uint32
 	slots [maxLinks]linkSlot
-	// heavy keeps listings and loads from holding up the calls behind them.
-	heavy linkSlot
+	// heavy keeps listings, loads and look-ups from holding up ordinary calls, or each other.
+	heavy [engine.Workloads]linkSlot
 }
 
 type linkSlot struct {
@@ -51,7 +51,7 @@ func (f *forwarder) forward(n *Node, leader raft.ServerAddress, b *engine.Batch)
 	// The leader runs each link on one core.
 	slot, timeout := &f.slots[f.turn.Add(1)%uint32(min(maxLinks, max(1, runtime.NumCPU()/2)))], linkTimeout
 	if b.Has(engine.Heavy) {
-		slot, timeout = &f.heavy, heavyLinkTimeout
+		slot, timeout = &f.heavy[b.Workload()], heavyLinkTimeout
 	}
 	slot.mutex.Lock()
 	if slot.link == nil || slot.link.leader != leader || slot.link.closed.Load() {

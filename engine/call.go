@@ -1,5 +1,7 @@
 package engine
 
+import "unsafe"
+
 // Op is what a call asks for. Its values travel between nodes: add new ones at the end.
 type Op uint8
 
@@ -145,7 +147,9 @@ func (b *Batch) Add(op Op) *Call {
 // a copy of its clauses. Other fields are left to the caller. The pointer is good until the next Add.
 func (b *Batch) Repeat(index int) *Call {
 	c := extend(&b.Calls)
-	model, first := &b.Calls[index], len(b.clauses)
+	model := &b.Calls[index]
+	b.ReserveClauses(len(model.Clauses))
+	first := len(b.clauses)
 	c.Op, c.Patience, c.Within, c.N = model.Op, model.Patience, model.Within, model.N
 	for i := range model.Clauses {
 		*extend(&b.clauses) = model.Clauses[i]
@@ -163,10 +167,28 @@ func (b *Batch) Drop() {
 
 // AddClause appends a clause to c, which is the latest call. The pointer is good until the next AddClause.
 func (b *Batch) AddClause(c *Call, key []byte) *Clause {
+	if len(b.clauses) == cap(b.clauses) {
+		b.ReserveClauses(2*len(c.Clauses) + 1)
+		b.clauses = append(b.clauses, c.Clauses...)
+	}
 	clause := extend(&b.clauses)
 	clause.Key = key
 	c.Clauses = b.clauses[len(b.clauses)-len(c.Clauses)-1:]
 	return clause
+}
+
+// ClauseSize is the memory that a batch needs for each key of a call.
+const ClauseSize = int(unsafe.Sizeof(Clause{}))
+
+// ReserveClauses makes room for a call that is about to get count clauses.
+//
+// Earlier calls keep pointing into the block that their clauses are in. So a full block
+// is left to them and a new one begun: growing it would keep every smaller copy alive.
+func (b *Batch) ReserveClauses(count int) {
+	const largestBlock = 16 << 10 // more than any batch of ordinary calls has
+	if cap(b.clauses)-len(b.clauses) < count {
+		b.clauses = make([]Clause, 0, max(count, min(2*cap(b.clauses), largestBlock)))
+	}
 }
 
 // NewLimit returns room for a limit that lasts as long as the batch.

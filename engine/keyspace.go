@@ -68,7 +68,28 @@ const (
 	// a transaction, where others have to wait, the work of matching counts too.
 	maxEffort    = 64 << 20
 	effortOfItem = 16
+
+	// Nothing cancels a listing whose client has left, so none may run for long. The work of one is counted
+	// in steps of matching and bytes of names, each of a few nanoseconds. A SCAN returns early, with its
+	// cursor, once it has done maxScanWork. KEYS cannot, so it fails once its work is out of proportion to
+	// the keys: past maxScanWork, and workForKey for each key, and workForByte for each byte of a name.
+	maxScanWork = 16 << 20
+	workForKey  = 512
+	workForByte = 4
+	// scanStride divided by the length of the pattern is how many keys a SCAN takes between two looks at its
+	// work. Matching costs at most the product of two lengths, so a stride is at most about maxScanWork.
+	scanStride = maxScanWork / MaxKey
 )
+
+var errSlowPattern = Invalidf("this pattern is too slow to match against all keys at once: use SCAN")
+
+// listingWork is the work that one call has done, and what the keys that it has seen would justify.
+type listingWork struct{ done, justified int }
+
+func (w *listingWork) add(name []byte, steps int) {
+	w.done += len(name) + steps
+	w.justified += workForKey + workForByte*len(name)
+}
 
 var errEffort = Invalidf("the listing is larger than 64 MiB, or too slow for a transaction: use SCAN, outside MULTI")
 
@@ -80,7 +101,7 @@ func (r *run) spend(size int) bool {
 
 // collect adds the live keys that walk visits in one shard, if they match, to the result.
 // Matching can be slow, so it is done on copies.
-func (r *run) collect(c *Call, index int, walk func(*table.Table, func(*table.Record))) (visited int) {
+func (r *run) collect(c *Call, work *listingWork, index int, walk func(*table.Table, func(*table.Record))) (visited int) {
 	if r.effort > maxEffort {
 		c.Result = Result{Err: errEffort}
 		return 0
@@ -100,7 +121,13 @@ func (r *run) collect(c *Call, index int, walk func(*table.Table, func(*table.Re
 		if r.inGroup && !r.spend(len(c.Text)+len(name)*max(1, len(retried))) {
 			break
 		}
-		if syntax.Match(c.Text, name) {
+		matched, steps := syntax.MatchCounting(c.Text, name)
+		work.add(name, steps)
+		if c.Op == OpKeys && work.done > maxScanWork+work.justified {
+			c.Result = Result{Err: errSlowPattern}
+			return visited
+		}
+		if matched {
 			if !r.inGroup {
 				r.spend(len(name))
 			}
@@ -119,10 +146,12 @@ func (r *run) scan(c *Call) *Error {
 		if c.N/scanSpan != r.engine.scanSalt {
 			at = 0 // another leader's cursor: starting again repeats keys, and misses none
 		}
-		for left := int(min(max(c.Within, 1), maxScanCount)); left > 0 && at < scanSpan && c.Err == nil; {
+		var work listingWork
+		stride := max(1, scanStride/max(1, len(c.Text)))
+		for left := int(min(max(c.Within, 1), maxScanCount)); left > 0 && work.done < maxScanWork && at < scanSpan && c.Err == nil; {
 			position := at % table.ScanEnd
-			left -= r.collect(c, int(at/table.ScanEnd), func(t *table.Table, visit func(*table.Record)) {
-				at += int64(t.Scan(uint64(position), left, visit)) - position
+			left -= r.collect(c, &work, int(at/table.ScanEnd), func(t *table.Table, visit func(*table.Record)) {
+				at += int64(t.Scan(uint64(position), min(left, stride), visit)) - position
 			})
 		}
 		if at < scanSpan && c.Err == nil {
@@ -135,8 +164,9 @@ func (r *run) scan(c *Call) *Error {
 
 func (r *run) listKeys(c *Call) *Error {
 	r.later(func() {
+		var work listingWork
 		for i := 0; i < keyShards && c.Err == nil; i++ {
-			r.collect(c, i, func(t *table.Table, visit func(*table.Record)) {
+			r.collect(c, &work, i, func(t *table.Table, visit func(*table.Record)) {
 				for record := range t.All {
 					visit(record)
 				}

@@ -118,6 +118,7 @@ func (b *Batch) ReadCalls(data []byte) error {
 			c.Patience, c.Group = Patience(r.byte()), r.uvarint32()
 			c.Within, c.Waited, c.N, c.Text = r.uvarint(), r.uvarint(), r.int64(), r.bytes()
 		}
+		b.ReserveClauses(int(min(clauses, int64(len(r.rest)/2)))) // a clause takes at least two bytes
 		for ; clauses > 0 && !r.failed; clauses-- {
 			limit = b.readClause(c, &r, limit)
 		}

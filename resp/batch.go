@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -11,11 +12,6 @@ import (
 
 // maxBatchCalls keeps a batch short enough to hold up no other for long.
 const maxBatchCalls = 512
-
-// heavyTimeout is how long a heavy batch waits for its turn.
-const heavyTimeout = 2 * time.Second
-
-var errBusy = &engine.Error{Code: engine.TryAgain, Text: "too many listings or loads are running"}
 
 // work is the batch that a connection is putting together. Commands that the
 // connection answers itself write to local; the others add a call, whose reply
@@ -37,6 +33,9 @@ type work struct {
 	shared bool
 	// replies is the memory for a reply that is large.
 	replies loan
+	// keys counts the keys of the commands that may name any number of them, and keysLoan is their memory.
+	keys     int
+	keysLoan loan
 }
 
 // pendingReply is how to answer the call with the same index.
@@ -56,7 +55,7 @@ var works = sync.Pool{New: func() any { return new(work) }}
 
 func (c *conn) acquireWork() {
 	c.work = works.Get().(*work)
-	c.replies.from = &c.server.inputs
+	c.replies.from, c.keysLoan.from = &c.server.inputs, &c.server.inputs
 }
 
 func (c *conn) releaseWork() {
@@ -83,7 +82,8 @@ func (c *conn) flush() {
 
 func (w *work) reset() {
 	w.batch.Reset()
-	w.local = w.local[:0]
+	w.local, w.keys = w.local[:0], 0
+	w.keysLoan.repay()
 	w.truncate(0)
 }
 
@@ -98,17 +98,11 @@ func (w *work) truncate(calls int) {
 }
 
 func (c *conn) run(b *engine.Batch) {
-	s := c.server
 	if c.heavy {
-		select {
-		case s.heavy <- struct{}{}:
-			defer func() { <-s.heavy }()
-		case <-time.After(heavyTimeout):
-			b.Fail(errBusy)
-			return
-		}
+		c.server.heavy.run(c.ctx, b, c.socket.direct.hasHungUp, c.server.run)
+	} else {
+		c.server.run(b)
 	}
-	s.run(b)
 }
 
 func (s *Server) run(b *engine.Batch) {
@@ -162,8 +156,12 @@ func (c *conn) appendReply(out []byte, p *pendingReply, call *engine.Call) []byt
 	if p.command.flags&adminOnly != 0 {
 		c.audit(p.command, p.user, auditDetail(call), call.Err)
 	}
-	if call.Items != nil && !c.replies.cover(len(out)+sizeOf(call.Items)) {
-		call.Err = errOverloaded
+	if call.Items != nil {
+		if size := sizeOf(call.Items); c.replies.cover(len(out) + size) {
+			out = slices.Grow(out, size)
+		} else {
+			call.Err = errOverloaded
+		}
 	}
 	if call.Err != nil {
 		return c.server.appendError(out, call.Err)

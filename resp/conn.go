@@ -187,6 +187,7 @@ func (c *conn) received(n int) {
 		if c.user == nobody {
 			limit = maxSmallCommand
 		}
+		c.frames.mayLoadRules = c.isAdmin() && !c.tx.open
 		var err *engine.Error
 		if c.args, err = c.frames.next(c.args, limit); err != nil {
 			c.fail(err)
@@ -210,7 +211,7 @@ func (c *conn) received(n int) {
 			c.server.commands.Add(commands)
 			return // readDirectly goes on from here
 		}
-		if c.heavy || len(c.pending) >= maxBatchCalls || len(c.local) >= freeShare {
+		if c.heavy || len(c.pending) >= maxBatchCalls || len(c.local) >= freeShare || c.keysLoan.drawn > 0 {
 			c.flush()
 		}
 	}

@@ -47,10 +47,18 @@ func (d *directIO) tryWrite(p []byte) int {
 // awaitHangUp reads nothing. It returns true once the client has closed its
 // end, or false at the read deadline.
 func (d *directIO) awaitHangUp() bool {
-	return d.raw.Read(func(fd uintptr) bool {
-		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
-		return ready > 0
-	}) == nil
+	return d.raw.Read(pollHangUp) == nil
+}
+
+// hasHungUp reports whether the client has closed its end by now. It reads nothing and does not wait.
+func (d *directIO) hasHungUp() (closed bool) {
+	_ = d.raw.Control(func(fd uintptr) { closed = pollHangUp(fd) })
+	return closed
+}
+
+func pollHangUp(fd uintptr) bool {
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+	return ready > 0
 }
 
 // readWhile reads into room and passes each count to got, until got returns

@@ -11,3 +11,4 @@ func (*directIO) open(syscall.Conn)                       {}
 func (*directIO) tryWrite([]byte) int                     { return 0 }
 func (*directIO) readWhile(func() []byte, func(int) bool) {}
 func (*directIO) awaitHangUp() bool                       { return false }
+func (*directIO) hasHungUp() bool                         { return false }

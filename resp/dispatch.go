@@ -98,13 +98,18 @@ func (c *conn) resolve(args [][]byte) (*command, *engine.Error) {
 	if cmd.arity > 0 && len(args) != cmd.arity || len(args) < -cmd.arity {
 		return nil, cmd.arityError()
 	}
-	if cmd.flags&adminOnly != 0 && c.user != admin && c.server.options.AdminPassword != nil {
+	if cmd.flags&adminOnly != 0 && !c.isAdmin() {
 		return nil, &engine.Error{Code: "NOPERM", Text: "User default has no permissions to run the '" + cmd.lowerName() + "' command: AUTH as admin"}
 	}
 	if c.tx.open && cmd.flags&notInMulti != 0 {
 		return nil, engine.Invalidf("%s is not allowed inside MULTI", cmd.name)
 	}
 	return cmd, nil
+}
+
+// isAdmin reports whether the client may run the admin's commands, as every user may if there is no admin password.
+func (c *conn) isAdmin() bool {
+	return c.user == admin || c.user != nobody && c.server.options.AdminPassword == nil
 }
 
 func (cmd *command) subcommandNames() string {
@@ -128,7 +133,7 @@ func (c *conn) dispatch(args [][]byte, frame []byte, more bool) {
 	cmd, err := c.resolve(args)
 	switch {
 	case err == nil && c.tx.open && cmd.flags&neverQueued == 0:
-		err = c.enqueue(args, frame)
+		err = c.enqueue(cmd, args, frame)
 	case err == nil:
 		err = c.executeFrame(cmd, args, frame, more)
 	case syntax.Is(args[0], "POST") || syntax.Is(args[0], "HOST:"):

@@ -2,6 +2,7 @@ package resp
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 
 	"github.com/tidwall/redcon"
@@ -15,17 +16,19 @@ const (
 	// maxSmallCommand bounds an inline command, and any command before AUTH.
 	maxSmallCommand = 64 << 10
 	maxArguments    = 1 << 20
+	// maxRuleLoad bounds CL.RULE LOAD. It has room for the text of all rules, with CRLF after each.
+	maxRuleLoad = 64<<20 + 2*engine.MaxRules + maxSmallCommand
 
 	firstBuffer = 4 << 10
-	// argumentCost is about what an argument takes up once it is parsed.
-	argumentCost = 128
+	// argumentSize is what an argument takes up once it is parsed: the header of a slice.
+	argumentSize = 24
 )
 
 func protocolError(text string) *engine.Error { return engine.Invalidf("Protocol error: %s", text) }
 
 var (
 	errInlineSize    = protocolError("too big inline request: the limit is 64 KiB")
-	errCommandSize   = protocolError("the command is too big: the limit is 16 MiB, and 64 KiB before AUTH")
+	errCommandSize   = protocolError("the command is too big: the limit is 16 MiB, 64 KiB before AUTH, and 64 MiB for the admin's CL.RULE LOAD")
 	errArgumentCount = protocolError("invalid multibulk length: a command has at most 1048576 arguments")
 	errBulkLength    = protocolError("invalid bulk length")
 	errBulkEnd       = protocolError("a bulk string does not end where its length says")
@@ -51,7 +54,12 @@ type frames struct {
 	walked int
 	// arguments is how many that frame has, and left how many are still to be walked.
 	arguments, left int
+	// mayLoadRules says that the client may send CL.RULE LOAD, which has a bound of its own.
+	mayLoadRules bool
 }
+
+// ruleLoadStart is the frame of a CL.RULE LOAD, up to its text.
+var ruleLoadStart = []byte("*3\r\n$7\r\nCL.RULE\r\n$4\r\nLOAD\r\n")
 
 // next returns the words of the next command in args, or none if more input
 // is needed. They are valid until room is called. After an error the stream is lost.
@@ -82,7 +90,7 @@ func (f *frames) array(args [][]byte, data []byte, limit int) ([][]byte, int, *e
 	if whole, err := f.walk(data, limit); !whole {
 		return args, 0, err
 	}
-	args, _ = parseWhole(args, data[:f.walked])
+	args, _ = parseWhole(slices.Grow(args, f.arguments), data[:f.walked])
 	return args, f.walked, nil
 }
 
@@ -112,6 +120,9 @@ func (f *frames) walk(data []byte, limit int) (whole bool, err *engine.Error) {
 		if len(rest) > 0 && rest[0] != '$' {
 			return false, protocolError("expected '$', got " + syntax.Show(rest[:1]))
 		}
+		if f.mayLoadRules && f.walked == len(ruleLoadStart) && bytes.EqualFold(data[:f.walked], ruleLoadStart) {
+			limit = maxRuleLoad
+		}
 		length, size, ok := header(rest)
 		end := size + length + len("\r\n")
 		switch {
@@ -126,7 +137,7 @@ func (f *frames) walk(data []byte, limit int) (whole bool, err *engine.Error) {
 		}
 		f.walked += end
 	}
-	if !f.loan.cover(cap(f.buffer) + f.arguments*argumentCost) {
+	if !f.loan.cover(cap(f.buffer) + f.arguments*argumentSize) {
 		return false, errOverloaded
 	}
 	return true, nil
@@ -171,7 +182,7 @@ func (f *frames) room(keep bool) []byte {
 	case size == 0:
 		size = firstBuffer
 	case full && (size < freeShare || len(unread) > size/2):
-		size = min(2*size, maxCommand+freeShare) // a busy client gets larger batches
+		size = f.grownSize() // a busy client gets larger batches
 	case size > freeShare && len(unread) < freeShare/2 && !keep:
 		size = freeShare
 	case keep && !full:
@@ -186,6 +197,16 @@ func (f *frames) room(keep bool) []byte {
 		f.buffer, f.start = append(f.buffer[:0], unread...), 0
 	}
 	return f.buffer[len(f.buffer):size]
+}
+
+// grownSize is the size of the buffer that follows a full one. Only a command that
+// walk has let past maxCommand can fill a buffer of that size by itself.
+func (f *frames) grownSize() int {
+	size := cap(f.buffer)
+	if len(f.buffer)-f.start > maxCommand {
+		return maxRuleLoad + freeShare
+	}
+	return max(size, min(2*size, maxCommand+freeShare))
 }
 
 // shrink lets go of a buffer that has grown, if nothing is left in it.

@@ -10,6 +10,14 @@ import (
 // This file parses the calls that have no limit in them.
 
 func parseKeys(c *conn, call *engine.Call, args [][]byte) *engine.Error {
+	if keys := len(args) - 1; keys > engine.MaxClauses {
+		// A transaction has paid for the keys that it queued, but not for those that its scripts add.
+		if !c.keysLoan.cover((c.keys + keys - c.tx.keys) * engine.ClauseSize) {
+			return errOverloaded
+		}
+		c.keys += keys
+	}
+	c.batch.ReserveClauses(len(args) - 1)
 	for _, key := range args[1:] {
 		if _, err := c.addClause(call, key); err != nil {
 			return err

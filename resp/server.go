@@ -62,11 +62,10 @@ type Server struct {
 	logins           budget
 	places, refusals *admission.Pool
 	handshakes       *admission.Handshakes
-	// heavy admits the batches whose cost grows with the data.
-	heavy   chan struct{}
-	scripts scriptCache
-	room    waitingRoom
-	lanes   lanes
+	heavy            heavyQueues
+	scripts          scriptCache
+	room             waitingRoom
+	lanes            lanes
 
 	// closing is closed when Shutdown begins.
 	closing chan struct{}
@@ -81,9 +80,8 @@ type Server struct {
 }
 
 const (
-	inputBudget     = 256 << 20
-	outputBudget    = 128 << 20
-	maxHeavyBatches = 4
+	inputBudget  = 256 << 20
+	outputBudget = 128 << 20
 	// shutdownGrace is how long commands that are already on their way are still read.
 	shutdownGrace = 50 * time.Millisecond
 )
@@ -94,7 +92,7 @@ func Serve(listener net.Listener, options Options) *Server {
 	_, _ = rand.Read(id) // never fails
 	s := &Server{
 		options: options, listener: listener, started: time.Now(), runID: hex.EncodeToString(id),
-		heavy: make(chan struct{}, maxHeavyBatches), lanes: newLanes(), closing: make(chan struct{}),
+		heavy: newHeavyQueues(), lanes: newLanes(), closing: make(chan struct{}),
 		places: admission.NewPool(options.MaxClients), refusals: admission.NewPool(options.MaxRefusals), handshakes: admission.NewHandshakes(),
 		conns: map[int64]*conn{}, errors: map[engine.Code]int64{},
 	}

@@ -2,6 +2,7 @@ package resp
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tidwall/redcon"
 
@@ -12,6 +13,8 @@ const (
 	maxQueuedCommands = 100_000
 	// callCost is about what a queued command takes up once it is parsed.
 	callCost = 384
+	// argumentCost is about what each argument adds to that, past the first few.
+	argumentCost = argumentSize + engine.ClauseSize
 )
 
 var (
@@ -27,13 +30,14 @@ type transaction struct {
 	// transactions whose batch has not run yet.
 	queue []byte
 	start int
-	// commands and arguments are those of the open transaction.
-	commands, arguments int
-	loan                loan
+	// These count what the open transaction has. The arguments of a command
+	// that takes any number of keys count as keys, and not as arguments.
+	commands, arguments, keys int
+	loan                      loan
 }
 
 func (t *transaction) end() {
-	t.open, t.broken, t.start, t.commands, t.arguments = false, false, len(t.queue), 0, 0
+	*t = transaction{queue: t.queue, start: len(t.queue), loan: t.loan}
 }
 
 // settle lets go of the transactions that have run.
@@ -52,7 +56,8 @@ func (t *transaction) settle() {
 
 func (t *transaction) cost() int {
 	const freeCalls = 1024 // a pipeline of ordinary size works whatever other clients hold
-	return len(t.queue)/2 + max(0, t.commands-freeCalls)*callCost + max(0, t.arguments-8*t.commands)*argumentCost
+	costly := max(0, t.arguments-8*t.commands) + max(0, t.keys-freeCalls)
+	return len(t.queue)/2 + max(0, t.commands-freeCalls)*callCost + costly*argumentCost
 }
 
 func multi(c *conn, _ [][]byte) *engine.Error {
@@ -71,7 +76,7 @@ func discard(c *conn, _ [][]byte) *engine.Error {
 	return acknowledge(c, nil)
 }
 
-func (c *conn) enqueue(args [][]byte, frame []byte) (err *engine.Error) {
+func (c *conn) enqueue(cmd *command, args [][]byte, frame []byte) (err *engine.Error) {
 	if t := &c.tx; !t.broken {
 		if frame[0] == '*' {
 			t.queue = append(t.queue, frame...)
@@ -81,7 +86,12 @@ func (c *conn) enqueue(args [][]byte, frame []byte) (err *engine.Error) {
 				t.queue = redcon.AppendBulk(t.queue, arg)
 			}
 		}
-		t.commands, t.arguments = t.commands+1, t.arguments+len(args)
+		t.commands++
+		if cmd.keys == allKeys {
+			t.keys += len(args) - 1
+		} else {
+			t.arguments += len(args)
+		}
 		if t.commands > maxQueuedCommands || len(t.queue)-t.start > maxCommand {
 			err = errTransactionSize
 		} else if !t.loan.cover(t.cost()) {
@@ -114,7 +124,8 @@ func exec(c *conn, _ [][]byte) *engine.Error {
 		if queue = queue[size:]; len(queue) == 0 {
 			break
 		}
-		c.args, size = parseWhole(c.args[:0], queue)
+		count, _, _ := header(queue)
+		c.args, size = parseWhole(slices.Grow(c.args[:0], count), queue)
 		frame := queue[:size]
 		queue = queue[size:]
 		cmd, err := c.resolve(c.args)

@@ -4,27 +4,37 @@ package syntax
 // for one, [a-z] and [^a-z] for a class, and \ to take the next byte as it is.
 // path.Match will not do: it stops at a slash and wants UTF-8.
 func Match(pattern, name []byte) bool {
+	matched, _ := MatchCounting(pattern, name)
+	return matched
+}
+
+// MatchCounting is Match, and also returns its work: about how many bytes of the pattern it has read.
+func MatchCounting(pattern, name []byte) (matched bool, steps int) {
 	// Only the latest * is ever retried, so the cost is at most the product of the lengths.
 	p, n, star, starAt := 0, 0, -1, 0
 	for n < len(name) {
 		if p < len(pattern) && pattern[p] == '*' {
-			if p++; p == len(pattern) {
-				return true
+			p, steps = p+1, steps+1
+			if p == len(pattern) {
+				return true, steps
 			}
 			star, starAt = p, n
 			continue
 		}
-		if used, ok := matchByte(pattern[p:], name[n]); ok {
+		used, ok := matchByte(pattern[p:], name[n])
+		steps += used
+		if ok {
 			p, n = p+used, n+1
 			continue
 		}
 		if star < 0 {
-			return false
+			return false, steps
 		}
 		starAt++
 		p, n = star, starAt
 	}
-	return span(pattern[p:], func(c byte) bool { return c == '*' }) == len(pattern)-p
+	stars := span(pattern[p:], func(c byte) bool { return c == '*' })
+	return stars == len(pattern)-p, steps + stars
 }
 
 // matchByte matches c against the first element of pattern, and returns that element's length.
