@@ -28,6 +28,8 @@ type breakage struct {
 	// faults matches those that should bring it out.
 	faults  string
 	relaxed bool
+	// stalls says that the bug stops a cluster, and gives no wrong answer.
+	stalls bool
 }
 
 var breakages = []breakage{
@@ -105,7 +107,15 @@ const (
 	breakageFaults = 3
 )
 
-// catch counts only a broken promise. A broken server that merely fails to recover has not been caught at its bug.
+// shownBy counts only a failure of the bug's own kind. A server that gives
+// wrong answers has not been caught at that if it merely fails to recover.
+func (b breakage) shownBy(err error) bool {
+	if b.stalls {
+		return errors.Is(err, errNoProgress)
+	}
+	return errors.Is(err, model.ErrBreach)
+}
+
 func (b breakage) catch(ctx context.Context, seed uint64) error {
 	faults := catalogue(regexp.MustCompile(b.faults))
 	if len(faults) == 0 {
@@ -121,13 +131,13 @@ func (b breakage) catch(ctx context.Context, seed uint64) error {
 		return err
 	}
 	for i, start := uint64(0), time.Now(); i < breakageRounds && ctx.Err() == nil; i++ {
-		r := round{seed: seed + i, size: 3, relaxed: b.relaxed, faults: deal(faults, breakageFaults, seed+i), binary: binary}
-		if _, err = r.run(ctx); errors.Is(err, model.ErrBreach) {
+		r := round{seed: seed + i, size: 3, relaxed: b.relaxed, faults: deal(faults, breakageFaults, seed+i), binary: binary, bound: progressBound}
+		if _, err = r.run(ctx); b.shownBy(err) {
 			fmt.Printf("CAUGHT %q in round %d, after %v\n%v\n\n", b.name, i+1, time.Since(start).Round(time.Second), err)
 			return nil
 		}
 	}
-	return errors.Join(errors.New("no answer broke a promise"), err)
+	return errors.Join(errors.New("no round showed the bug"), err)
 }
 
 type breakagesCommand struct {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -26,16 +27,25 @@ const (
 	// combines says that the fault can run beside one of the network.
 	combines
 	needsDisk
+	// stallsRelease1 says that release 1 is known not to serve under the fault, so clusters that have it are spared.
+	stallsRelease1
+	// lengthy says that the fault takes several seconds, which is too long for the tests.
+	lengthy
 )
 
 func (f fault) is(t trait) bool { return f.traits&t != 0 }
 
 // catalogue returns the faults whose names match, of those that this machine can make.
 func catalogue(only *regexp.Regexp) []fault {
-	all := slices.Concat(processFaults, networkFaults, clockFaults, memberFaults, diskFaults, pointFaults())
+	all := slices.Concat(processFaults, networkFaults, clockFaults, memberFaults, diskFaults, slowFaults, writeFaults, pointFaults())
 	return slices.DeleteFunc(all, func(f fault) bool {
 		return only != nil && !only.MatchString(f.name) || f.is(needsDisk) && rig.Mountable() != nil
 	})
+}
+
+// without leaves out the faults that have a trait.
+func without(t trait, faults []fault) []fault {
+	return slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.is(t) })
 }
 
 // deal draws count faults, and repeats none before all have come up.
@@ -87,12 +97,38 @@ func (s *scene) linger() {
 	} else {
 		time.Sleep(100*time.Millisecond + upTo(s.random, 1300*time.Millisecond))
 	}
+	s.perhapsAwaitProgress()
+}
+
+// perhapsAwaitProgress makes half of all faults last until the cluster has shown
+// that it serves in spite of them. The others may end in the middle of an election.
+func (s *scene) perhapsAwaitProgress() {
+	if s.chance() {
+		_ = s.progress.await() // The round reports a failure once the fault is mended.
+	}
+}
+
+// serveWithout kills some nodes, and starts them again once the rest have granted calls.
+func (s *scene) serveWithout(machines ...*rig.Machine) error {
+	s.note("killing %v", machines)
+	s.Kill(machines...)
+	return errors.Join(s.progress.await(), s.Launch(machines...))
+}
+
+// dependOn wants a follower to catch up promptly. It then does without so many
+// other followers that no entry commits unless this one has it.
+func (s *scene) dependOn(m *rig.Machine) error {
+	if err := awaitCatchUp([]*rig.Machine{s.leading, m}, s.bound/2); err != nil {
+		return err
+	}
+	return s.serveWithout(s.Others(m, s.leading)[:len(s.Machines)/2]...)
 }
 
 // outlast waits until the others have replaced a leader, and have taken calls for a while.
 func (s *scene) outlast(deposed *rig.Machine) error {
 	_, err := s.Leader(deposed)
 	time.Sleep(2 * calm)
+	s.perhapsAwaitProgress()
 	s.load.question(deposed, s.random)
 	return err
 }

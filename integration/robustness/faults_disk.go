@@ -118,9 +118,6 @@ func damage(name, file string, harm func(*disk.Disk, string, *rand.Rand) (string
 			return fmt.Errorf("with %s damaged, %v ended on: %s", where, m, rig.LastLine(m.Log()))
 		}
 		s.note("%v refuses its data directory", m)
-		if err := m.Wipe(); err != nil {
-			return err
-		}
-		return m.Launch()
+		return s.replace(m)
 	}}
 }

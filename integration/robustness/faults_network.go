@@ -56,7 +56,8 @@ var networkFaults = []fault{
 func partition(name string, begin func(*scene)) fault {
 	return fault{name, ofNetwork, func(s *scene) error {
 		begin(s)
-		if s.linger(); s.chance() {
+		s.linger()
+		if s.chance() {
 			s.Network.Reset()
 		}
 		s.Network.Heal()

@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"throttled/integration/harness"
 	"throttled/integration/robustness/model"
@@ -75,6 +76,14 @@ func pointFaults() []fault {
 	faults := []fault{
 		{"append a batch in a later term", 0, appendLate},
 		{"catch up by snapshot", 0, func(s *scene) error { return strand(s, s.follower()) }},
+		afterSnapshot("lose the reply after a snapshot", func(s *scene, m *rig.Machine) error {
+			s.Network.Reset()
+			return m.Resume()
+		}),
+		afterSnapshot("crash just after a snapshot", func(s *scene, m *rig.Machine) error {
+			m.Kill()
+			return errors.Join(m.Resume(), s.revive(m))
+		}),
 	}
 	for _, point := range points {
 		faults = append(faults, fault{"crash at " + point.name, 0, func(s *scene) error {
@@ -90,6 +99,23 @@ func pointFaults() []fault {
 		}})
 	}
 	return faults
+}
+
+// afterSnapshot strikes a follower that has installed a snapshot and stored the
+// next entries, before the leader knows of those. The cluster then has to rely on it.
+func afterSnapshot(name string, strike func(*scene, *rig.Machine) error) fault {
+	return fault{name, stallsRelease1, func(s *scene) error {
+		m := s.follower()
+		s.note("the victim is %v", m)
+		if err := s.HoldAfterSnapshot(m); err != nil {
+			return err
+		}
+		if err := strike(s, m); err != nil {
+			return err
+		}
+		time.Sleep(2 * calm) // The leader moves on past what the follower has stored.
+		return s.dependOn(m)
+	}}
 }
 
 // appendLate holds a batch between its decision and the log, while another node

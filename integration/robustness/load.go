@@ -47,6 +47,7 @@ type load struct {
 	kind    workload
 	meters  []*model.Meter
 	ledgers []*model.Ledger
+	upsets  model.Upsets
 
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -68,14 +69,14 @@ func startLoad(r *rig.Rig, seed uint64, kind workload, pipeline int) *load {
 	var ctx context.Context
 	ctx, l.cancel = context.WithCancel(context.Background())
 	if kind == everything {
-		l.meters = model.NewMeters()
+		l.meters = model.NewMeters(&l.upsets)
 		for _, m := range r.Machines {
 			l.running.Go(func() { l.read(ctx, &client{load: l, node: m}, rand.New(rand.NewPCG(seed, uint64(100+m.Index)))) })
 		}
 	}
 	for i := range writers {
 		withID := i >= writers/2 && kind != plainLedgers
-		ledger := &model.Ledger{Key: fmt.Sprint("ledger:", i), WithID: withID, MayForget: kind == relaxedLedgers && !withID}
+		ledger := &model.Ledger{Key: fmt.Sprint("ledger:", i), WithID: withID, MayForget: kind == relaxedLedgers && !withID, Upsets: &l.upsets}
 		l.ledgers = append(l.ledgers, ledger)
 	}
 	for i, ledger := range l.ledgers {
@@ -95,11 +96,26 @@ func (l *load) answered() int64 { return l.calls.Load() - l.refused.Load() - l.i
 
 func (l *load) now() time.Duration { return time.Since(l.start) }
 
+// ease leaves only the ledgers' calls until the fault is over.
+func (l *load) ease() { l.easeAt.Store(int64(l.now())) }
+
+// flush sends FLUSHALL through a node until it is answered.
+func (l *load) flush(m *rig.Machine) error {
+	c := &client{load: l, node: m}
+	defer c.close()
+	return harness.Poll(harness.Patience, func() error {
+		if !c.connect() || !c.send([]model.Call{l.upsets.Flush(l.now())}) {
+			return fmt.Errorf("%w: %v does not answer FLUSHALL", errNoProgress, m)
+		}
+		return nil
+	})
+}
+
 func (l *load) group(slot int, random *rand.Rand) *model.Group {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if g := l.active[slot]; g == nil || g.Spent() {
-		l.active[slot] = model.NewGroup(fmt.Sprint("g", len(l.groups)), random)
+		l.active[slot] = model.NewGroup(fmt.Sprint("g", len(l.groups)), random, &l.upsets)
 		l.groups = append(l.groups, l.active[slot])
 	}
 	return l.active[slot]

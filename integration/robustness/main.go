@@ -32,6 +32,6 @@ func main() {
 		Scenarios scenario.Command `cmd:"" help:"Run slow or timed scenarios, and print what each measured."`
 		Soak      soak             `cmd:"" help:"Run a cluster with keys coming and going, and fail if anything grows."`
 	}
-	parsed := kong.Parse(&commands, kong.BindTo(ctx, (*context.Context)(nil)))
+	parsed := kong.Parse(&commands, kong.Vars{"progress": progressBound.String()}, kong.BindTo(ctx, (*context.Context)(nil)))
 	parsed.FatalIfErrorf(parsed.Run())
 }

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	sharpest := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|slow leader|crash at commit.done|later term|jumps forward"))
 	lossy := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|crash at commit.cut"))
-	drawn := deal(catalogue(nil), 12, *seed)
+	drawn := deal(without(lengthy|stallsRelease1, catalogue(nil)), 12, *seed)
 	rounds := []round{
 		{size: 3, faults: deal(sharpest, len(sharpest), *seed)},
 		{size: 3, faults: drawn[:7]},
@@ -40,7 +40,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	}
 	var running sync.WaitGroup
 	for i, r := range rounds {
-		r.seed = *seed*100 + uint64(i)
+		r.seed, r.bound = *seed*100+uint64(i), harness.Patience // A busy machine must not fail a test.
 		running.Go(func() {
 			if totals, err := r.run(t.Context()); err != nil {
 				t.Errorf("with -seed %d: %v", *seed, err)

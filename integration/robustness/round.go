@@ -24,6 +24,8 @@ const (
 	fullLoadFor = 4 * time.Second
 )
 
+const clockTime = "15:04:05.000"
+
 // A round is the life of one cluster. Its seed fixes every choice that the test
 // makes; how the nodes' threads interleave is up to the machine.
 type round struct {
@@ -36,12 +38,20 @@ type round struct {
 	pace     int64
 	// binary is the server, if it is not the one of this checkout.
 	binary string
+	// mixed forms the cluster on release 1. The faults must then include the steps of an upgrade.
+	mixed bool
+	// bound is the longest that a connected majority may grant nothing. Members have twice as long to catch up after a fault.
+	bound time.Duration
 }
 
 // trial is a round under way.
 type trial struct {
 	*rig.Rig
-	load *load
+	load     *load
+	progress *progress
+	bound    time.Duration
+	// upgrade is nil unless the round is mixed.
+	upgrade *upgrade
 
 	mutex   sync.Mutex
 	totals  totals
@@ -54,11 +64,21 @@ func (r round) run(ctx context.Context) (totals, error) {
 	if r.relaxed {
 		config.Args, kind = []string{"--durability", "relaxed"}, relaxedLedgers
 	}
-	t := &trial{totals: newTotals(1)}
+	t := &trial{totals: newTotals(1), bound: r.bound}
 	var err error
+	if r.mixed {
+		t.upgrade = &upgrade{to: r.binary}
+		if t.upgrade.from, err = harness.BuildRelease1(); err != nil {
+			return t.totals, err
+		}
+		config.Binary = t.upgrade.from
+	}
 	if t.Rig, err = rig.Start(rig.Options{Size: r.size, Config: config, OwnDisks: rig.Mountable() == nil}); err == nil {
 		t.load = startLoad(t.Rig, r.seed, kind, max(r.pipeline, shortPipeline))
-		if err = t.inflictAll(ctx, r); err == nil {
+		t.progress = startProgress(t.Rig)
+		err = t.inflictAll(ctx, r)
+		t.totals.longestOutage = t.progress.stop()
+		if err == nil {
 			err = t.audit()
 		}
 	}
@@ -68,7 +88,7 @@ func (r round) run(ctx context.Context) (totals, error) {
 		err = errors.Join(t.load.judge(&t.totals), err)
 	}
 	if err = errors.Join(err, t.Crashes()); err != nil {
-		err = fmt.Errorf("seed %d, %d nodes, relaxed %t: %w\n%s", r.seed, r.size, r.relaxed, err, t.KeepLogs(t.journal.String()))
+		err = fmt.Errorf("seed %d, %d nodes, relaxed %t, mixed %t: %w\n%s", r.seed, r.size, r.relaxed, r.mixed, err, t.KeepLogs(t.journal.String()))
 	}
 	return t.totals, err
 }
@@ -76,7 +96,7 @@ func (r round) run(ctx context.Context) (totals, error) {
 func (t *trial) note(format string, args ...any) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	fmt.Fprintf(&t.journal, "%s %9.4f %s\n", time.Now().Format("15:04:05.000"), t.load.now().Seconds(), fmt.Sprintf(format, args...))
+	fmt.Fprintf(&t.journal, "%s %9.4f %s\n", time.Now().Format(clockTime), t.load.now().Seconds(), fmt.Sprintf(format, args...))
 }
 
 func (t *trial) inflictAll(ctx context.Context, r round) error {
@@ -87,6 +107,9 @@ func (t *trial) inflictAll(ctx context.Context, r round) error {
 		leader, err := t.Leader()
 		if err != nil {
 			return err
+		}
+		if len(t.outdated()) == 0 {
+			t.progress.enforce(t.bound)
 		}
 		first, began := i, time.Now()
 		t.load.easeAt.Store(int64(t.load.now() + fullLoadFor))
@@ -99,7 +122,10 @@ func (t *trial) inflictAll(ctx context.Context, r round) error {
 			beside <- nil
 		}
 		if err = errors.Join(t.inflict(f, leader, r.seed, i), <-beside); err == nil {
-			err = t.AwaitHealth()
+			err = t.awaitRecovery()
+		}
+		if stalled := t.progress.err(); stalled != nil && !errors.Is(err, stalled) {
+			err = errors.Join(stalled, err)
 		}
 		if err != nil {
 			return fmt.Errorf("fault %d, %s: %w", i, f.name, err)
@@ -112,11 +138,33 @@ func (t *trial) inflictAll(ctx context.Context, r round) error {
 	return t.load.awaitRefills()
 }
 
+// awaitRecovery waits until every member votes, serves and has caught up. Release 1 is given far longer.
+func (t *trial) awaitRecovery() error {
+	mended, bound := time.Now(), 2*t.bound
+	if len(t.outdated()) > 0 {
+		bound = 3 * harness.Patience
+	}
+	if err := t.AwaitHealthWithin(bound); err != nil {
+		return err
+	}
+	if err := awaitCatchUp(t.Machines, bound-time.Since(mended)); err != nil {
+		return err
+	}
+	t.totals.longestRecovery = max(t.totals.longestRecovery, time.Since(mended))
+	if t.upgrade != nil {
+		return t.checkFormat()
+	}
+	return nil
+}
+
 func (t *trial) inflict(f fault, leader *rig.Machine, seed uint64, stream int) error {
 	s := &scene{trial: t, leading: leader, random: rand.New(rand.NewPCG(seed, uint64(1000+stream)))}
 	t.note("%s, while %v leads", f.name, leader)
 	err := f.inflict(s)
 	t.note("%s is over", f.name)
+	if errors.Is(err, errNeedless) {
+		return nil
+	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if err == nil {

@@ -37,6 +37,8 @@ const (
 	renew
 	del
 	setRule
+	// flush has no clause.
+	flush
 )
 
 // A rule is a count, or one of these.
@@ -95,6 +97,9 @@ func (c clause) String() string {
 }
 
 func (c command) String() string {
+	if c.verb == flush {
+		return "FLUSHALL"
+	}
 	first := c.clauses[0]
 	var text string
 	switch c.verb {

@@ -27,6 +27,7 @@ type Group struct {
 	// counts are the two that each key's calls switch between.
 	counts [keysInGroup][2]int
 	born   time.Time
+	upsets *Upsets
 
 	mutex sync.Mutex
 	// withID has the command of each token so far, and retry says that the last one is in doubt.
@@ -38,8 +39,8 @@ type Group struct {
 }
 
 // NewGroup draws a group's algorithms and counts.
-func NewGroup(name string, random *rand.Rand) *Group {
-	g := &Group{Name: name, born: time.Now()}
+func NewGroup(name string, random *rand.Rand, upsets *Upsets) *Group {
+	g := &Group{Name: name, born: time.Now(), upsets: upsets}
 	counting := []algorithm{tokenBucket, fixedWindow, slidingLog, slidingWindow, slidingCounter}
 	choices := [keysInGroup][]algorithm{
 		ruledKey: counting, 1: slices.Concat(counting, []algorithm{cell}), leasedKey: {concurrency, concurrency, leakyBucket, tokenBucket},

@@ -21,6 +21,8 @@ type Ledger struct {
 	WithID bool
 	// MayForget allows RelaxedLoss.
 	MayForget bool
+	// Upsets has the flushes, each of which starts the count again.
+	Upsets *Upsets
 
 	// Forgotten counts the grants that were lost, and LongestLoss is the most time that one failure's spanned.
 	Forgotten   int
@@ -84,6 +86,9 @@ func (l *Ledger) finish(r Result) {
 	if used > most {
 		l.breach("had used %d, and at %.4f s has used %d: more than was asked for", known, r.Sent.Seconds(), used)
 	}
+	if used <= 1+l.doubts && known > 0 && l.Upsets.mayFlush(span{l.grants[len(l.grants)-1].sent, r.Received}) {
+		l.grants, known = nil, used-1
+	}
 	l.forgetFrom(used)
 	l.grants = append(l.grants, grant{used, r.Sent, r.Received, used != known+1 || l.troubled})
 	l.doubts, l.troubled = l.doubts-max(0, used-known-1), false
@@ -97,11 +102,11 @@ func (l *Ledger) forgetFrom(used int64) {
 		lost := l.grants[len(l.grants)-1]
 		l.grants, lastSent = l.grants[:len(l.grants)-1], max(lastSent, lost.sent)
 		// One was decided before its reply and the other after it was sent, so a busy machine cannot widen this.
-		span := lastSent - lost.received
-		l.Forgotten, l.LongestLoss = l.Forgotten+1, max(l.LongestLoss, span)
+		spanned := lastSent - lost.received
+		l.Forgotten, l.LongestLoss = l.Forgotten+1, max(l.LongestLoss, spanned)
 		if !l.MayForget {
 			l.breach("forgot the grant that was acknowledged at %.4f s", lost.received.Seconds())
-		} else if span > RelaxedLoss {
+		} else if spanned > RelaxedLoss {
 			l.breach("forgot the grants from %.4f s to %.4f s", lost.received.Seconds(), lastSent.Seconds())
 		}
 		if lost.afterGap {

@@ -65,7 +65,15 @@ var specification = porcupine.Model{
 // Check looks for one order of the group's calls that agrees with the model and
 // with real time, and returns how many it has placed. Every call must have finished.
 func (g *Group) Check() (checked int, err error) {
-	slices.SortFunc(g.history, func(a, b operation) int { return cmp.Compare(a.Sent, b.Sent) })
+	own := len(g.history)
+	if own == 0 {
+		return 0, nil
+	}
+	bySending := func(a, b operation) int { return cmp.Compare(a.Sent, b.Sent) }
+	for _, result := range g.upsets.flushesSince(slices.MinFunc(g.history, bySending).Sent) {
+		g.history = append(g.history, operation{[]command{{verb: flush}}, result})
+	}
+	slices.SortFunc(g.history, bySending)
 	history := make([]porcupine.Operation, len(g.history))
 	for i := range g.history {
 		o := &g.history[i]
@@ -76,7 +84,7 @@ func (g *Group) Check() (checked int, err error) {
 	}
 	switch porcupine.CheckOperationsTimeout(specification, history, checkTimeout) {
 	case porcupine.Ok:
-		return len(history), nil
+		return own, nil
 	case porcupine.Illegal:
 		return 0, fmt.Errorf("%w: the history of %s is not linearizable: %s", ErrBreach, g.Name, g.explain(history))
 	default:

@@ -24,7 +24,8 @@ const (
 type Meter struct {
 	algorithm algorithm
 	// most is the bound for a stretch.
-	most func(time.Duration) int
+	most   func(time.Duration) int
+	upsets *Upsets
 
 	mutex    sync.Mutex
 	sent     int
@@ -34,13 +35,13 @@ type Meter struct {
 }
 
 // NewMeters returns one for each algorithm.
-func NewMeters() []*Meter {
+func NewMeters(upsets *Upsets) []*Meter {
 	refilled := func(d time.Duration) int { return int(d * meterCount / meterPeriod) }
 	bucket := func(d time.Duration) int { return meterCount + refilled(d) }
 	sliding := func(d time.Duration) int { return meterCount * (int(d/meterPeriod) + 1) }
 	// A stretch can catch the end of one window and the start of another.
 	windows := func(d time.Duration) int { return sliding(d) + meterCount }
-	return []*Meter{
+	meters := []*Meter{
 		{algorithm: tokenBucket, most: bucket},
 		{algorithm: cell, most: bucket},
 		{algorithm: leakyBucket, most: func(d time.Duration) int { return 1 + refilled(d) }},
@@ -50,6 +51,10 @@ func NewMeters() []*Meter {
 		{algorithm: fixedWindow, most: windows},
 		{algorithm: slidingCounter, most: windows},
 	}
+	for _, m := range meters {
+		m.upsets = upsets
+	}
+	return meters
 }
 
 // Take returns a call for one unit.
@@ -86,7 +91,11 @@ func (m *Meter) Check() (checked int, err error) {
 		later := slices.Clone(m.grants[i:min(i+meterReach, len(m.grants))])
 		slices.SortFunc(later, func(a, b Result) int { return cmp.Compare(a.Received, b.Received) })
 		for n, last := range later {
-			if stretch := last.Received - first.Sent; n+1 > m.most(stretch+clockSlack) {
+			during := span{first.Sent, last.Received}
+			if m.upsets.mayFlush(during) {
+				break
+			}
+			if stretch := last.Received - first.Sent; n+1 > m.most(stretch+m.upsets.gain(during)+clockSlack) {
 				return 0, fmt.Errorf("%w: %s at %d in %v granted %d in the %v from %.4f s",
 					ErrBreach, m.algorithm, meterCount, meterPeriod, n+1, stretch, first.Sent.Seconds())
 			}

@@ -56,7 +56,7 @@ func TestGroupsAndLedgersJudgeOutages(t *testing.T) {
 		{"a grant forgotten", uncertain, 1, false, true},
 		{"a retry with ID charged again", uncertain, 3, true, true},
 	} {
-		g := NewGroup("g", rand.New(rand.NewPCG(1, 1)))
+		g := NewGroup("g", rand.New(rand.NewPCG(1, 1)), new(Upsets))
 		one := command{clauses: []clause{{key: &g.keys[ruledKey], count: 9, cost: 1}}}
 		inTurn(time.Second, func() Call {
 			if c.withID && len(g.history) > 0 {
@@ -66,7 +66,7 @@ func TestGroupsAndLedgersJudgeOutages(t *testing.T) {
 		}, []harness.Reply{grantOf(9, 8), c.between, grantOf(9, 9-c.used)})
 		wantVerdict(t, "group, "+c.name, g.Check, c.breach)
 
-		l := &Ledger{WithID: c.withID}
+		l := &Ledger{WithID: c.withID, Upsets: new(Upsets)}
 		inTurn(time.Second, l.Take, []harness.Reply{grantOf(ledgerCount, ledgerCount-1), c.between, grantOf(ledgerCount, ledgerCount-c.used)})
 		wantVerdict(t, "ledger, "+c.name, l.Check, c.breach)
 	}
@@ -78,7 +78,7 @@ func TestRelaxedLedgerBoundsOneLoss(t *testing.T) {
 		for _, used := range []int64{1, 2, 3, 4, 2} {
 			replies = append(replies, grantOf(ledgerCount, ledgerCount-used))
 		}
-		l := &Ledger{MayForget: true}
+		l := &Ledger{MayForget: true, Upsets: new(Upsets)}
 		inTurn(step, l.Take, replies)
 		wantVerdict(t, "three grants lost, each "+step.String(), l.Check, breach)
 	}
@@ -86,7 +86,7 @@ func TestRelaxedLedgerBoundsOneLoss(t *testing.T) {
 
 func TestMetersPassTheRateAndCatchTwiceIt(t *testing.T) {
 	for step, breach := range map[time.Duration]bool{meterPeriod/meterCount + time.Millisecond: false, meterPeriod / meterCount / 2: true} {
-		for _, m := range NewMeters() {
+		for _, m := range NewMeters(new(Upsets)) {
 			var replies []harness.Reply
 			for range meterReach {
 				replies = append(replies, grantOf(meterCount, 0))
@@ -94,5 +94,33 @@ func TestMetersPassTheRateAndCatchTwiceIt(t *testing.T) {
 			inTurn(step, m.Take, replies)
 			wantVerdict(t, string(m.algorithm)+", a grant each "+step.String(), m.Check, breach)
 		}
+	}
+}
+
+func TestFlushExplainsOnlyTheLossThatItOverlaps(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	for _, c := range []struct {
+		name string
+		// The grants are at 1, 2 and 3 s, and the third has used this much.
+		flushAt                   time.Duration
+		used                      int64
+		groupBreach, ledgerBreach bool
+	}{
+		{"flushed before the third", 2500 * time.Millisecond, 1, false, false},
+		{"flushed, yet remembered", 2500 * time.Millisecond, 3, true, false},
+		{"flushed in part", 2500 * time.Millisecond, 2, true, true},
+		{"forgotten before the flush", 4 * time.Second, 1, true, true},
+		{"forgotten after the flush", time.Millisecond, 1, true, true},
+	} {
+		upsets := new(Upsets)
+		upsets.Flush(c.flushAt).Finish(Result{Reply: harness.Reply{Kind: harness.Simple, Text: "OK"}, Sent: c.flushAt, Received: c.flushAt + time.Millisecond})
+		g := NewGroup("g", rand.New(rand.NewPCG(1, 1)), upsets)
+		one := command{clauses: []clause{{key: &g.keys[ruledKey], count: 9, cost: 1}}}
+		inTurn(time.Second, func() Call { return g.call(one) }, []harness.Reply{grantOf(9, 8), grantOf(9, 7), grantOf(9, 9-c.used)})
+		wantVerdict(t, "group, "+c.name, g.Check, c.groupBreach)
+
+		l := &Ledger{Upsets: upsets}
+		inTurn(time.Second, l.Take, []harness.Reply{grantOf(ledgerCount, ledgerCount-1), grantOf(ledgerCount, ledgerCount-2), grantOf(ledgerCount, ledgerCount-c.used)})
+		wantVerdict(t, "ledger, "+c.name, l.Check, c.ledgerBreach)
 	}
 }

@@ -34,6 +34,8 @@ type token struct {
 // An expectation reports whether a reply is a right one.
 type expectation func(harness.Reply) bool
 
+func acknowledged(r harness.Reply) bool { return r.Kind == harness.Simple && r.Text == "OK" }
+
 func integer(n int64) expectation {
 	return func(r harness.Reply) bool { return r.Kind == harness.Integer && r.Int == n }
 }
@@ -60,6 +62,10 @@ func oneOf(decisions ...decision) expectation {
 
 // run applies a command.
 func (s *state) run(c command) expectation {
+	if c.verb == flush {
+		*s = state{rule: s.rule}
+		return acknowledged
+	}
 	first := c.clauses[0]
 	switch c.verb {
 	case adjust:
@@ -78,7 +84,7 @@ func (s *state) run(c command) expectation {
 		if s.rule = int8(c.amount); c.amount == noRule {
 			return boolean(had)
 		}
-		return func(r harness.Reply) bool { return r.Kind == harness.Simple && r.Text == "OK" }
+		return acknowledged
 	}
 	return s.decide(c)
 }

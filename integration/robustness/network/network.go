@@ -98,6 +98,14 @@ func (n *Network) Reset() {
 	})
 }
 
+// Connected reports whether each of two nodes can call the other and be answered, however slowly.
+func (n *Network) Connected(a, b int) bool {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	there, back := n.conditions[direction{a, b}], n.conditions[direction{b, a}]
+	return a == b || !there.Cut && !there.NoCalls && !back.Cut && !back.NoCalls
+}
+
 // Carried returns how many bytes the nodes have sent each other so far.
 func (n *Network) Carried() int64 {
 	n.mutex.Lock()

@@ -8,15 +8,22 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"throttled/integration/harness"
 	"throttled/integration/robustness/model"
 )
 
 // AwaitHealth waits until the nodes, and no others, are caught-up voters, and each has got a write through.
-func (r *Rig) AwaitHealth() error {
+func (r *Rig) AwaitHealth() error { return r.AwaitHealthWithin(3 * harness.Patience) }
+
+// ErrUnhealthy says that the nodes all run, and are not a healthy cluster.
+var ErrUnhealthy = errors.New("the cluster did not recover")
+
+// AwaitHealthWithin is AwaitHealth with a bound of the caller's.
+func (r *Rig) AwaitHealthWithin(bound time.Duration) error {
 	var exited error
-	err := harness.Poll(3*harness.Patience, func() error {
+	err := harness.Poll(bound, func() error {
 		for _, m := range r.Machines {
 			if m.Exited() {
 				exited = fmt.Errorf("%v has exited by itself: %s", m, LastLine(m.Log()))
@@ -36,7 +43,10 @@ func (r *Rig) AwaitHealth() error {
 		})
 	})
 	if err != nil {
-		return fmt.Errorf("the cluster did not recover: %w", err)
+		return fmt.Errorf("%w: %w", ErrUnhealthy, err)
+	}
+	for _, m := range r.Machines {
+		m.outsider.Store(false)
 	}
 	return exited
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"sync/atomic"
 
 	"throttled/integration/harness"
 	"throttled/integration/robustness/disk"
@@ -23,9 +25,18 @@ type Machine struct {
 
 	script     script.Script
 	scriptPath string
+	// These say why a node that takes connections may not count towards a majority.
+	paused, badDisk, held, outsider atomic.Bool
 }
 
 func (m *Machine) String() string { return "node " + strconv.Itoa(m.Index) }
+
+// Impaired reports whether the rig has made the node useless to its cluster, though
+// it may be running. A node that was wiped or removed is so until AwaitHealth has
+// seen it vote. Unlike the other methods, this one may be called at any time.
+func (m *Machine) Impaired() bool {
+	return m.paused.Load() || m.badDisk.Load() || m.held.Load() || m.outsider.Load()
+}
 
 func (m *Machine) mount() (err error) {
 	if m.Disk, err = disk.New(); err == nil {
@@ -37,11 +48,13 @@ func (m *Machine) mount() (err error) {
 // Instruct changes what the node gets wrong. The node notices within script.RereadInterval.
 func (m *Machine) Instruct(change func(*script.Script)) error {
 	change(&m.script)
+	m.held.Store(m.script.HoldAt != "")
 	return m.script.Write(m.scriptPath)
 }
 
 // Wipe kills the node and gives it an empty disk.
 func (m *Machine) Wipe() error {
+	m.outsider.Store(true)
 	m.Kill()
 	if m.Disk == nil {
 		return os.RemoveAll(m.DataDir)
@@ -50,6 +63,22 @@ func (m *Machine) Wipe() error {
 		return err
 	}
 	return m.mount()
+}
+
+// Remove takes the node out of the cluster, by a command to another.
+func (m *Machine) Remove(through *Machine) error {
+	info, err := m.Info()
+	if err != nil {
+		return err
+	}
+	m.outsider.Store(true)
+	return harness.Poll(harness.Patience, func() error {
+		reply, err := through.Do("CL.NODE", "REMOVE", info["raft_node_id"])
+		if strings.Contains(reply.Text, "there is no member") { // An earlier try did it.
+			return nil
+		}
+		return errors.Join(err, reply.Err())
+	})
 }
 
 // Number reads a field of INFO, or 0 if the node does not answer.

@@ -127,6 +127,7 @@ func (r *Rig) Launch(machines ...*Machine) error { return Each(machines, (*Machi
 // Signal ignores a process that has ended, which AwaitHealth will report.
 func (r *Rig) Signal(sig syscall.Signal, machines ...*Machine) {
 	for _, m := range machines {
+		m.paused.Store(sig == syscall.SIGSTOP)
 		_ = m.Signal(sig)
 	}
 }
@@ -142,6 +143,7 @@ func (r *Rig) Kill(machines ...*Machine) {
 // SetDisks needs Options.OwnDisks.
 func (r *Rig) SetDisks(condition disk.Condition, machines ...*Machine) {
 	for _, m := range machines {
+		m.badDisk.Store(condition != disk.Healthy && condition != disk.Slow)
 		m.Disk.Set(condition)
 	}
 }
@@ -152,6 +154,7 @@ func (r *Rig) CutPower(tear *rand.Rand, machines ...*Machine) error {
 	r.Signal(syscall.SIGKILL, machines...)
 	r.SetDisks(disk.Failing, machines...)
 	r.Kill(machines...)
+	defer r.SetDisks(disk.Healthy, machines...)
 	return Each(machines, func(m *Machine) error { return m.Disk.LosePower(tear) })
 }
 
