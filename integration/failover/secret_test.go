@@ -35,13 +35,13 @@ func TestWrongSecretIsRefused(t *testing.T) {
 func TestSecretRotatesByFileWithoutARestart(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "secret")
-	writeFile(t, file, "old\n")
+	writeFile(t, file, "the-old-secret\n")
 	c := layOut(t, 3, harness.Config{Args: []string{"--cluster-secret-file", file}})
 	for _, s := range c.Nodes {
 		dropFlag(s, "--cluster-secret")
 	}
 	l := startLoad(t, start(t, c).Nodes...)
-	for step, secrets := range []string{"old\nnew\n", "new\nold\n", "new\n"} {
+	for step, secrets := range []string{"the-old-secret\nthe-new-secret\n", "the-new-secret\nthe-old-secret\n", "the-new-secret\n"} {
 		writeFile(t, file, secrets)
 		for _, s := range c.Nodes {
 			awaitLog(t, s, "a file changed and was read again", step+1)
@@ -54,10 +54,10 @@ func TestSecretRotatesByFileWithoutARestart(t *testing.T) {
 	restarted := c.Nodes[0]
 	dropFlag(restarted, "--cluster-secret-file")
 	restarted.Kill()
-	setFlag(restarted, "--cluster-secret", "old")
+	setFlag(restarted, "--cluster-secret", "the-old-secret")
 	harness.Check(t, restarted.Launch())
 	awaitLog(t, restarted, "different --cluster-secret", 1)
 	restarted.Kill()
-	setFlag(restarted, "--cluster-secret", "new")
+	setFlag(restarted, "--cluster-secret", "the-new-secret")
 	start(t, c)
 }

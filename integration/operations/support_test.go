@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	password      = "pass-7c1f0e"
+	password      = "pass-7c1f0e52"
 	adminPassword = "admin-93b2d4"
 )
 

@@ -100,7 +100,7 @@ func TestCertificateReloads(t *testing.T) {
 
 func TestPasswordFileRotates(t *testing.T) {
 	t.Parallel()
-	const next = "next-55ab"
+	const next = "next-55ab90c4"
 	file := newFile(t, password+"\n")
 	s := harness.Start(t, harness.Config{InMemory: true, HTTP: true, Password: password, Args: []string{"--password-file", file}})
 	c := s.Client(t)

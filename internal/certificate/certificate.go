@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
+	"fmt"
 	"sync/atomic"
 )
 
@@ -15,7 +17,10 @@ type Store struct{ config atomic.Pointer[tls.Config] }
 // Load takes the contents of a certificate file, its key file and, if clients
 // must show a certificate, their authority's file. On an error the old settings stay.
 func (s *Store) Load(files [][]byte) error {
-	pair, err := tls.X509KeyPair(withoutMark(files[0]), withoutMark(files[1]))
+	if _, err := parseAll(files[0]); err != nil {
+		return fmt.Errorf("the certificate's file: %w", err)
+	}
+	pair, err := tls.X509KeyPair(withoutMarks(files[0]), withoutMarks(files[1]))
 	if err != nil {
 		return err
 	}
@@ -32,14 +37,46 @@ func (s *Store) Load(files [][]byte) error {
 
 // Authorities reads a file of PEM certificates.
 func Authorities(file []byte) (*x509.CertPool, error) {
+	authorities, err := parseAll(file)
+	if err != nil {
+		return nil, fmt.Errorf("the authority's file: %w", err)
+	}
 	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(withoutMark(file)) {
-		return nil, errors.New("the authority's file has no PEM certificate in it")
+	for _, authority := range authorities {
+		pool.AddCert(authority)
 	}
 	return pool, nil
 }
 
-func withoutMark(file []byte) []byte { return bytes.TrimPrefix(file, []byte("\ufeff")) }
+// parseAll returns the certificates of a PEM file, and fails if any is damaged.
+// The standard library would skip that one without a word, and the clients that
+// depend on it would then be unable to connect.
+func parseAll(file []byte) ([]*x509.Certificate, error) {
+	var certificates []*x509.Certificate
+	file = withoutMarks(file)
+	for block, rest := pem.Decode(file); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "CERTIFICATE" {
+			continue
+		}
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, fmt.Errorf("certificate %d: %w", len(certificates)+1, err)
+		}
+		certificates = append(certificates, certificate)
+	}
+	marked := max(bytes.Count(file, []byte("-BEGIN CERTIFICATE-")), bytes.Count(file, []byte("-END CERTIFICATE-")))
+	if len(certificates) < marked {
+		return nil, fmt.Errorf("only %d of its %d certificates can be read: look for one that is cut off or indented, or that does not start on a new line",
+			len(certificates), marked)
+	}
+	if len(certificates) == 0 {
+		return nil, errors.New("it has no PEM certificate in it, as UTF-8 text")
+	}
+	return certificates, nil
+}
+
+// withoutMarks removes byte-order marks. A bundle that was joined from several files can have one before each part.
+func withoutMarks(file []byte) []byte { return bytes.ReplaceAll(file, []byte("\ufeff"), nil) }
 
 // Current returns the settings as they are now, which must not be changed.
 func (s *Store) Current() *tls.Config { return s.config.Load() }
