@@ -3,6 +3,7 @@ package integration
 import (
 	"bytes"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"strconv"
@@ -32,22 +33,37 @@ func askHTTP(t *testing.T, addr string) answer {
 	return answer{response.StatusCode, response.Header}
 }
 
-// askGRPC sends an empty message over bare HTTP/2, which keeps gRPC's modules
-// out of the server's go.mod.
+// postGRPC sends one message over bare HTTP/2, which keeps gRPC's modules out
+// of the server's go.mod. The connection closes when the test ends.
+func postGRPC(t *testing.T, addr, method string, message []byte, header http.Header) (*http.Response, error) {
+	transport := &http.Transport{Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	t.Cleanup(transport.CloseIdleConnections)
+	frame := append([]byte{0, 0, 0, 0, byte(len(message))}, message...)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+addr+"/grpc.health.v1.Health/"+method, bytes.NewReader(frame))
+	harness.Check(t, err)
+	maps.Copy(request.Header, header)
+	request.Header.Set("Content-Type", "application/grpc")
+	return (&http.Client{Timeout: harness.Patience, Transport: transport}).Do(request)
+}
+
+// askGRPC gives the trailers as the answer's header. It takes a status for a
+// refusal only if it came with no headers before it, in what gRPC calls a
+// Trailers-Only response, since a client retries no other kind.
 func askGRPC(method string) func(*testing.T, string) answer {
 	return func(t *testing.T, addr string) answer {
-		transport := &http.Transport{Protocols: new(http.Protocols)}
-		transport.Protocols.SetUnencryptedHTTP2(true)
-		defer transport.CloseIdleConnections()
-		client := http.Client{Timeout: harness.Patience, Transport: transport}
-		response, err := client.Post("http://"+addr+"/grpc.health.v1.Health/"+method, "application/grpc", bytes.NewReader(make([]byte, 5)))
+		response, err := postGRPC(t, addr, method, nil, nil)
 		harness.Check(t, err)
 		defer response.Body.Close()
-		if n, _ := io.ReadFull(response.Body, make([]byte, 5)); n > 0 {
-			return answer{http.StatusOK, response.Header}
+		if n, _ := io.ReadFull(response.Body, make([]byte, 5)); n == 0 {
+			statuses := map[string]int{"8": http.StatusTooManyRequests, "14": http.StatusServiceUnavailable}
+			return answer{statuses[response.Header.Get("Grpc-Status")], response.Header}
 		}
-		statuses := map[string]int{"8": http.StatusTooManyRequests, "14": http.StatusServiceUnavailable}
-		return answer{statuses[response.Header.Get("Grpc-Status")+response.Trailer.Get("Grpc-Status")], response.Header}
+		if method != "Watch" { // That stream never ends.
+			_, err = io.Copy(io.Discard, response.Body)
+			harness.Check(t, err)
+		}
+		return answer{http.StatusOK, response.Trailer}
 	}
 }
 
@@ -55,21 +71,23 @@ func TestExamples(t *testing.T) {
 	t.Parallel()
 	t.Run("net/http", func(t *testing.T) {
 		t.Parallel()
-		example{[]string{buildGo(t, "../examples/go", "./httpserver")}, askHTTP}.test(t)
+		example{[]string{buildGo(t, "../examples/go", "./httpserver")}, askHTTP}.testHTTP(t)
 	})
 	t.Run("gRPC", func(t *testing.T) {
 		t.Parallel()
 		argv := []string{buildGo(t, "../examples/go", "./grpcserver")}
 		example{argv, askGRPC("Check")}.test(t)
 		t.Run("stream", example{argv, askGRPC("Watch")}.deniesOverTheLimit)
+		t.Run("retry policy", example{argv, askGRPC("Check")}.leavesRetryPoliciesWorking)
+		t.Run("short deadline", example{argv, askGRPC("Check")}.limitsCallersWithShortDeadlines)
 	})
 	t.Run("Python", func(t *testing.T) {
 		t.Parallel()
-		example{[]string{needPython(t), "-B", "../examples/python/server.py"}, askHTTP}.test(t)
+		example{[]string{needPython(t), "-B", "../examples/python/server.py"}, askHTTP}.testHTTP(t)
 	})
 	t.Run("Node", func(t *testing.T) {
 		t.Parallel()
-		example{[]string{needNode(t, "../examples/node"), "../examples/node/server.js"}, askHTTP}.test(t)
+		example{[]string{needNode(t, "../examples/node"), "../examples/node/server.js"}, askHTTP}.testHTTP(t)
 	})
 }
 
@@ -86,12 +104,20 @@ func (e example) test(t *testing.T) {
 	t.Run("fails closed", func(t *testing.T) { e.survivesAnOutage(t, "closed", http.StatusServiceUnavailable) })
 }
 
+func (e example) testHTTP(t *testing.T) {
+	e.test(t)
+	t.Run("half-close", e.limitsCallersThatHalfClose)
+	t.Run("reset", e.chargesNoOtherKeyAfterAReset)
+}
+
 // A deployment is an example, its server under a rule, and the link between them.
 type deployment struct {
-	server *harness.Server
-	admin  *harness.Client
-	link   *faultyLink
-	want   func(status int) http.Header // sends one request
+	addr    string
+	process *harness.Process
+	server  *harness.Server
+	admin   *harness.Client
+	link    *faultyLink
+	want    func(status int) http.Header // sends one request
 }
 
 func (e example) deploy(t *testing.T, onOutage, limit string) deployment {
@@ -110,6 +136,7 @@ func (e example) deploy(t *testing.T, onOutage, limit string) deployment {
 	}); err != nil {
 		t.Fatalf("%v\n%s", err, p.Log())
 	}
+	d.addr, d.process = addr, p
 	d.want = func(status int) http.Header {
 		t.Helper()
 		got := e.ask(t, addr)

@@ -54,11 +54,17 @@ export function rateLimit(url, onOutage) {
   redis.on("error", () => {}); // each request that it affects is logged below
 
   return async (request, response, next) => {
+    // Behind a proxy, or for signed-in users, use an identity that you have verified.
+    const address = request.socket.remoteAddress;
+    if (address === undefined) {
+      // The client has reset its connection. Serving it would charge a key that is not its own.
+      response.destroy();
+      return;
+    }
     /** @type {Decision} */
     let decision = { allowed: true, waitMs: 0 };
     try {
-      // Behind a proxy, or for signed-in users, use an identity that you have verified.
-      decision = await take(redis, `api:${request.socket.remoteAddress}`);
+      decision = await take(redis, `api:${address}`);
     } catch (error) {
       console.warn(`no decision from the rate limiter, failing ${onOutage}: ${error}`);
       if (onOutage === "closed") {

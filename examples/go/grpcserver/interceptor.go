@@ -35,6 +35,9 @@ func streamRateLimit(l *limiter.Limiter) grpc.StreamServerInterceptor {
 }
 
 // admit limits each peer address. RESOURCE_EXHAUSTED is gRPC's 429.
+//
+// It sets trailers and never headers. A client that has received headers treats
+// the call as committed, and its retry policy no longer applies to it.
 func admit(ctx context.Context, l *limiter.Limiter) error {
 	var host string
 	if p, ok := peer.FromContext(ctx); ok {
@@ -44,16 +47,20 @@ func admit(ctx context.Context, l *limiter.Limiter) error {
 	if err != nil {
 		return status.Error(codes.Unavailable, "rate limiter unavailable")
 	}
+	waitMs := strconv.FormatInt(decision.Wait.Milliseconds(), 10)
 	if !decision.Allowed {
+		// A client with a retry policy waits this long first. A negative value tells it not to retry.
+		trailer := metadata.Pairs("grpc-retry-pushback-ms", waitMs)
 		if decision.Wait >= 0 {
-			if err := grpc.SetHeader(ctx, metadata.Pairs("retry-after", strconv.Itoa(decision.RetryAfter()))); err != nil {
-				return err
-			}
+			trailer.Set("retry-after", strconv.Itoa(decision.RetryAfter()))
+		}
+		if err := grpc.SetTrailer(ctx, trailer); err != nil {
+			return err
 		}
 		return status.Error(codes.ResourceExhausted, "too many requests")
 	}
 	if err := decision.Pause(ctx); err != nil {
 		return status.FromContextError(err).Err()
 	}
-	return grpc.SetHeader(ctx, metadata.Pairs("x-ratelimit-wait-ms", strconv.FormatInt(decision.Wait.Milliseconds(), 10)))
+	return grpc.SetTrailer(ctx, metadata.Pairs("x-ratelimit-wait-ms", waitMs))
 }

@@ -22,7 +22,10 @@ func rateLimit(l *limiter.Limiter, next http.Handler) http.Handler {
 				w.Header().Set("Retry-After", strconv.Itoa(decision.RetryAfter()))
 			}
 			http.Error(w, "too many requests", http.StatusTooManyRequests)
-		case decision.Pause(r.Context()) == nil:
+		case decision.Pause(r.Context()) != nil:
+			// The client may still be reading, and would take an empty reply for a 200.
+			http.Error(w, "request cancelled", http.StatusRequestTimeout)
+		default:
 			w.Header().Set("X-RateLimit-Wait-Ms", strconv.FormatInt(decision.Wait.Milliseconds(), 10))
 			next.ServeHTTP(w, r)
 		}

@@ -59,8 +59,12 @@ func New(url string, onOutage OnOutage) (*Limiter, error) {
 
 // Take charges one call to key, under the server's rule for that key. It
 // returns an error only when there is no decision and the limiter fails closed.
+//
+// The end of ctx does not cut the question short; the time-outs above bound it.
+// A caller controls ctx, by hanging up or by setting a short deadline. If that
+// counted as an outage, any caller could get past a limiter that fails open.
 func (l *Limiter) Take(ctx context.Context, key string) (Decision, error) {
-	decision, err := l.take(ctx, key)
+	decision, err := l.take(context.WithoutCancel(ctx), key)
 	if err != nil {
 		slog.Warn("no decision from the rate limiter", "error", err, "failing", l.onOutage)
 		if l.onOutage == FailOpen {
@@ -71,16 +75,16 @@ func (l *Limiter) Take(ctx context.Context, key string) (Decision, error) {
 }
 
 func (l *Limiter) take(ctx context.Context, key string) (Decision, error) {
-	// One token for all attempts, so the call is charged at most once.
-	token := rand.Text()
+	// One ID for all attempts, so the call is charged at most once.
+	id := rand.Text()
 	for attempt := 1; ; attempt++ {
 		attemptCtx, cancel := context.WithTimeout(ctx, timeout)
-		reply, err := l.client.Do(attemptCtx, "CL.TAKE", key, "RESERVE", maxDelay, "ID", token).Int64Slice()
+		reply, err := l.client.Do(attemptCtx, "CL.TAKE", key, "RESERVE", maxDelay, "ID", id).Int64Slice()
 		cancel()
 		if err == nil {
 			return Decision{Allowed: reply[0] == 0, Wait: time.Duration(reply[3]) * time.Millisecond}, nil
 		}
-		if attempt == attempts || !worthRetrying(err) || ctx.Err() != nil {
+		if attempt == attempts || !worthRetrying(err) {
 			return Decision{}, err
 		}
 	}
@@ -93,6 +97,9 @@ func worthRetrying(err error) bool {
 
 // Pause waits out an allowed call's delay, unless ctx ends first.
 func (d Decision) Pause(ctx context.Context) error {
+	if d.Wait == 0 {
+		return nil
+	}
 	select {
 	case <-time.After(d.Wait):
 		return nil
