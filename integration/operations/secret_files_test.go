@@ -86,7 +86,7 @@ func TestWrappedSecretIsNotReloaded(t *testing.T) {
 func TestEveryAuthorityOfAJoinedFileCounts(t *testing.T) {
 	t.Parallel()
 	files, first, second := newSecured(t), issue(t, "first.test", nil), issue(t, "second.test", nil)
-	bundle := strings.ReplaceAll("\ufeff"+first.certPEM+"\ufeff"+second.certPEM, "\n", "\r\n")
+	bundle := "\ufeff" + strings.ReplaceAll(first.certPEM, "\n", "\r\n") + "\ufeff" + strings.ReplaceAll(second.certPEM, "\n", "\r")
 	s := harness.Start(t, harness.Config{
 		InMemory: true, TLS: files.client(issue(t, "app.test", first)), Args: files.flags("--tls-client-ca", newFile(t, bundle)),
 	})

@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 )
 
@@ -20,7 +21,7 @@ func (s *Store) Load(files [][]byte) error {
 	if _, err := parseAll(files[0]); err != nil {
 		return fmt.Errorf("the certificate's file: %w", err)
 	}
-	pair, err := tls.X509KeyPair(withoutMarks(files[0]), withoutMarks(files[1]))
+	pair, err := tls.X509KeyPair(normalize(files[0]), normalize(files[1]))
 	if err != nil {
 		return err
 	}
@@ -53,7 +54,7 @@ func Authorities(file []byte) (*x509.CertPool, error) {
 // depend on it would then be unable to connect.
 func parseAll(file []byte) ([]*x509.Certificate, error) {
 	var certificates []*x509.Certificate
-	file = withoutMarks(file)
+	file = normalize(file)
 	for block, rest := pem.Decode(file); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type != "CERTIFICATE" {
 			continue
@@ -75,8 +76,11 @@ func parseAll(file []byte) ([]*x509.Certificate, error) {
 	return certificates, nil
 }
 
-// withoutMarks removes byte-order marks. A bundle that was joined from several files can have one before each part.
-func withoutMarks(file []byte) []byte { return bytes.ReplaceAll(file, []byte("\ufeff"), nil) }
+// normalize gives a file the line breaks that encoding/pem knows, and removes byte-order
+// marks. A bundle that was joined from several files can have one before each part.
+func normalize(file []byte) []byte {
+	return []byte(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(file)))
+}
 
 // Current returns the settings as they are now, which must not be changed.
 func (s *Store) Current() *tls.Config { return s.config.Load() }
