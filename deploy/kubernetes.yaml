@@ -64,6 +64,9 @@ spec:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: DoNotSchedule
+          # Without this a tainted host, such as the control plane, counts as one that is still
+          # waiting for its pod. With two workers the third pod would then never be placed.
+          nodeTaintsPolicy: Honor
           labelSelector:
             matchLabels: {app.kubernetes.io/name: throttled}
       containers:
