@@ -18,7 +18,7 @@ const (
 // refusal starts a server that must exit, and returns what it printed.
 func refusal(t *testing.T, flags ...string) string {
 	t.Helper()
-	return run(t, 1, nil, append(flags, "--in-memory", "--listen", harness.Addr(t), "--http", "off")...)
+	return run(t, 1, nil, append(flags, "--data-dir", t.TempDir(), "--listen", harness.Addr(t), "--http", "off")...)
 }
 
 func wantNoEcho(t *testing.T, output string) {
@@ -59,13 +59,18 @@ func TestCommentIsNotAClusterSecret(t *testing.T) {
 
 func TestDoubtfulSecretFilesStopStartUp(t *testing.T) {
 	t.Parallel()
+	peer := harness.Addr(t)
 	for _, flag := range []string{"--password-file", "--admin-password-file", "--cluster-secret-file"} {
 		for content, cause := range map[string]string{
 			wrappedSecret:                    "line 2 has under 12 characters",
 			"# note\r\n\r\n" + wrappedSecret: "line 4 has under 12 characters",
 			"#" + wrappedStart + "\n":        "a secret that starts with #",
 		} {
-			output := refusal(t, flag, newFile(t, content))
+			flags := []string{flag, newFile(t, content)}
+			if flag == "--cluster-secret-file" {
+				flags = append(flags, "--peers", peer, "--peer-listen", peer)
+			}
+			output := refusal(t, flags...)
 			contains(t, output, flag, cause)
 			wantNoEcho(t, output)
 		}
