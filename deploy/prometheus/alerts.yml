@@ -2,6 +2,27 @@
 groups:
   - name: throttled
     rules:
+      # The jobs that are throttled clusters. A node that is down exports nothing, so a job is known
+      # by its name, or is remembered from when a node last answered: for as long as the job has
+      # targets, and for a week after it has lost them all.
+      - record: job:throttled:known
+        expr: |
+          group by (job) (
+            throttled_build_info
+            or up{job=~"(.*/)?throttled"}
+            or up and on (job) last_over_time(job:throttled:known[1w])
+          )
+
+      # The second half is for a Prometheus that knows of no cluster at all.
+      - alert: ThrottledClusterDown
+        expr: |
+          group by (job) (last_over_time(job:throttled:known[1w])) unless on (job) throttled_build_info
+          or absent(last_over_time(job:throttled:known[1w]))
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'No node of {{ or $labels.job "any throttled cluster" }} answers scrapes.'
+
       - alert: ThrottledNoLeader
         expr: max by (job) (throttled_raft_has_leader) == 0
         for: 30s
@@ -10,11 +31,19 @@ groups:
           summary: "No node of {{ $labels.job }} knows a leader, so every call fails. Bring back a majority."
 
       - alert: ThrottledNodeDown
-        expr: up == 0 and on (job, instance) last_over_time(throttled_build_info[1d])
+        expr: up == 0 and on (job) job:throttled:known
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} does not answer scrapes."
+
+      # A pod that has no address, such as one that cannot be scheduled, is not a target at all.
+      - alert: ThrottledNodeMissing
+        expr: max by (job) (throttled_raft_voters) - count by (job) (up) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has {{ $value }} more voters than scrape targets. CL.NODE LIST names the members."
 
       - alert: ThrottledNodeNotReady
         expr: throttled_ready == 0
@@ -22,6 +51,29 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} is cut off or behind. Its /readyz and its log say why."
+
+      - alert: ThrottledRulesFileInvalid
+        expr: throttled_rules_file{state="invalid"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The rules file of {{ $labels.instance }} cannot be loaded. Its log says why."
+
+      # Files differ for a minute or two while a new one is rolled out.
+      - alert: ThrottledRulesFileDiffers
+        expr: throttled_rules_file{state="differs"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The rules file of {{ $labels.instance }} is not the one in force. Give every node the same file."
+
+      # A certificate and its key do not match between the replacement of one and of the other.
+      - alert: ThrottledFileUnusable
+        expr: throttled_file_unusable{flag!="--rules"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused a change to {{ $labels.flag }}, and would not start again. Its log says why."
 
       - alert: ThrottledFrequentElections
         expr: max by (job) (increase(throttled_raft_leader_changes_total[15m])) > 5

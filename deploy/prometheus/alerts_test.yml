@@ -30,6 +30,117 @@ tests:
           - exp_labels: {job: t, instance: a, severity: warning}
             exp_annotations: {summary: a does not answer scrapes.}
 
+  - name: every node down, for 30 minutes and for 25 hours, but not a cluster with one node left, nor another program
+    interval: 1m
+    input_series:
+      - {series: 'up{job="dead",instance="a"}', values: 1 0x1500}
+      - {series: 'up{job="dead",instance="b"}', values: 1 0x1500}
+      - {series: 'up{job="dead",instance="c"}', values: 1 0x1500}
+      - {series: 'throttled_build_info{job="dead",instance="a"}', values: 1 stale}
+      - {series: 'throttled_build_info{job="dead",instance="b"}', values: 1 stale}
+      - {series: 'throttled_build_info{job="dead",instance="c"}', values: 1 stale}
+      - {series: 'up{job="alive",instance="d"}', values: 1x1501}
+      - {series: 'up{job="alive",instance="e"}', values: 1 0x1500}
+      - {series: 'throttled_build_info{job="alive",instance="d"}', values: 1x1501}
+      - {series: 'up{job="other",instance="f"}', values: 1 0x1500}
+    alert_rule_test:
+      - alertname: ThrottledClusterDown
+        eval_time: 30m
+        exp_alerts: &dead
+          - exp_labels: {job: dead, severity: critical}
+            exp_annotations: {summary: No node of dead answers scrapes.}
+      - {alertname: ThrottledClusterDown, eval_time: 25h, exp_alerts: *dead}
+
+  - name: a cluster whose targets have all gone, and one that has never answered
+    interval: 1m
+    input_series:
+      - {series: 'up{job="gone",instance="a"}', values: 1 stale}
+      - {series: 'throttled_build_info{job="gone",instance="a"}', values: 1 stale}
+      - {series: 'up{job="throttled",instance="b"}', values: 0x1500}
+    alert_rule_test:
+      - alertname: ThrottledClusterDown
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {job: gone, severity: critical}
+            exp_annotations: {summary: No node of gone answers scrapes.}
+          - exp_labels: {job: throttled, severity: critical}
+            exp_annotations: {summary: No node of throttled answers scrapes.}
+
+  - name: no sign of any cluster
+    interval: 1m
+    input_series:
+      - {series: 'up{job="other",instance="a"}', values: 1x5}
+    alert_rule_test:
+      - alertname: ThrottledClusterDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: No node of any throttled cluster answers scrapes.}
+
+  - name: a pod that never answers at its new address
+    interval: 1m
+    input_series:
+      - {series: 'up{job="t",instance="a"}', values: 1x20}
+      - {series: 'throttled_build_info{job="t",instance="a"}', values: 1x20}
+      - {series: 'up{job="t",instance="old"}', values: 1 stale}
+      - {series: 'throttled_build_info{job="t",instance="old"}', values: 1 stale}
+      - {series: 'up{job="t",instance="new"}', values: _ 0x19}
+    alert_rule_test:
+      - alertname: ThrottledNodeDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: t, instance: new, severity: warning}
+            exp_annotations: {summary: new does not answer scrapes.}
+      - {alertname: ThrottledClusterDown, eval_time: 20m, exp_alerts: []}
+
+  - name: a pod that gets no address, but not one that is being replaced
+    interval: 1m
+    input_series:
+      - {series: 'throttled_raft_voters{job="short",instance="a"}', values: 3x10}
+      - {series: 'up{job="short",instance="a"}', values: 1x10}
+      - {series: 'throttled_raft_voters{job="rolling",instance="a"}', values: 2x10}
+      - {series: 'up{job="rolling",instance="a"}', values: 1x10}
+      - {series: 'up{job="rolling",instance="b"}', values: 1x8 stale}
+    alert_rule_test:
+      - alertname: ThrottledNodeMissing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: short, severity: warning}
+            exp_annotations: {summary: short has 2 more voters than scrape targets. CL.NODE LIST names the members.}
+
+  - name: a rules file that is broken or stays different, but not a rollout
+    interval: 1m
+    input_series:
+      - {series: 'throttled_rules_file{instance="broken",state="invalid"}', values: 0x9 1x2}
+      - {series: 'throttled_rules_file{instance="stale",state="invalid"}', values: 0x12}
+      - {series: 'throttled_rules_file{instance="stale",state="differs"}', values: 1x12}
+      - {series: 'throttled_rules_file{instance="rolling",state="differs"}', values: 0x8 1x3}
+      - {series: 'throttled_rules_file{instance="good",state="ok"}', values: 1x12}
+    alert_rule_test:
+      - alertname: ThrottledRulesFileInvalid
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {instance: broken, state: invalid, severity: warning}
+            exp_annotations: {summary: The rules file of broken cannot be loaded. Its log says why.}
+      - alertname: ThrottledRulesFileDiffers
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {instance: stale, state: differs, severity: warning}
+            exp_annotations: {summary: The rules file of stale is not the one in force. Give every node the same file.}
+
+  - name: a refused secret, but not a renewal under way, nor the rules file, which has its own alert
+    interval: 1m
+    input_series:
+      - {series: 'throttled_file_unusable{instance="a",flag="--password-file"}', values: 1x6}
+      - {series: 'throttled_file_unusable{instance="a",flag="--tls-cert, --tls-key"}', values: 0x4 1x1}
+      - {series: 'throttled_file_unusable{instance="a",flag="--rules"}', values: 1x6}
+    alert_rule_test:
+      - alertname: ThrottledFileUnusable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: a, flag: --password-file, severity: warning}
+            exp_annotations: {summary: "a refused a change to --password-file, and would not start again. Its log says why."}
+
   - name: a node that stays unready, but not one that restarts
     interval: 1m
     input_series:
