@@ -99,8 +99,9 @@ func TestLongTimelinesAgreeWithTheModel(t *testing.T) {
 				t.Fatalf("the tree reached only %d levels", levels)
 			}
 			w.check(request{op: "DEL", clauses: []clause{{key: "k"}}})
-			if left := w.Contents(w.now); len(left) != 0 {
-				t.Fatalf("DEL left %d records", len(left))
+			w.sweep()
+			if left := w.Stats().Records; left != 0 {
+				t.Fatalf("DEL and a sweep left %d records", left)
 			}
 		})
 	})

@@ -31,6 +31,7 @@ const (
 	opReap                 // Text names a token whose leases may have ended
 	OpCensus               // N is how many rules to list
 	OpRuleDisown           // no file owns the rules any more
+	opReclaim              // Text names a tombstone
 	opCount
 )
 

@@ -2,17 +2,18 @@ package engine
 
 func (r *run) deleteKeys(c *Call) *Error {
 	for i := range c.Clauses {
-		clause := &c.Clauses[i]
-		if r.wipe(clause, false) {
+		if r.stageWipe(&c.Clauses[i], false) {
 			c.Number++
 		}
-		r.wipe(clause, true)
+		r.commitRegardless()
+		r.stageWipe(&c.Clauses[i], true)
+		r.commitRegardless()
 	}
 	return nil
 }
 
-// wipe removes the states of a key, or of its shadow, with all that belongs to them.
-func (r *run) wipe(clause *Clause, shadow bool) (existed bool) {
+// stageWipe stages the removal of the states of a key, or of its shadow, with all that belongs to them.
+func (r *run) stageWipe(clause *Clause, shadow bool) (existed bool) {
 	r.forget()
 	k := r.open(clause, shadow)
 	existed = k.value != nil
@@ -24,18 +25,18 @@ func (r *run) wipe(clause *Clause, shadow bool) (existed bool) {
 			apart += c.unitsApart()
 		}
 		if c.limit.spec.logged {
-			c.log.take(0, Never)
+			r.dropTree(clause.Key, &c.log.tree)
 		}
 	}
-	r.leasesApart(clause, shadow, apart, func(piece, _ []byte, _ holding) bool {
-		r.remove(r.keep(append(r.draft(), piece...)))
-		return true
-	})
+	r.dropLeases(clause, shadow, apart)
 	if !shadow {
-		r.remove(r.name(rosterPiece, clause.Key))
-		r.remove(r.name(uncountedPiece, clause.Key))
+		for _, kind := range [...]byte{rosterPiece, uncountedPiece} {
+			name := r.name(kind, clause.Key)
+			if _, expires := r.get(name); expires != 0 {
+				r.remove(name)
+			}
+		}
 	}
 	k.value, k.changed = nil, existed
-	r.commitRegardless()
 	return existed
 }

@@ -78,7 +78,15 @@ type shard struct {
 	hint  table.Hint
 	table table.Table
 	index int
+	// reclaiming says that the last sweep met a tombstone.
+	reclaiming bool
 	shardJournal
+}
+
+func (s *shard) len() int {
+	s.Lock()
+	defer s.Unlock()
+	return s.table.Len()
 }
 
 // New returns an empty engine.

@@ -85,7 +85,10 @@ func (r *run) loadLease(s *state, c *Call, clause *Clause, shadow bool) {
 	// Once a key has leases apart, notes only lengthen its record. But a renewal must work at the memory cap.
 	l.goesApart = c.Token != nil || apart > 0 && r.roomy()
 	if l.expires == 0 && apart > 0 {
-		l.holding = decodeHolding(r.getLive(r.pieceOf(l)))
+		stored := decodeHolding(r.getLive(r.pieceOf(l)))
+		if stored.id != 0 && stored.id > r.deletedThrough(clause.Key, shadow) {
+			l.holding = stored
+		}
 	}
 }
 

@@ -67,7 +67,19 @@ func (r *run) leasesApart(clause *Clause, shadow bool, units int64, visit func(p
 	if units == 0 {
 		return
 	}
-	prefix := r.name(leasePiece, r.lessee(clause.Key))
+	deleted := r.deletedThrough(clause.Key, shadow)
+	r.eachLeasePiece(clause.Key, shadow, func(piece, name []byte, h holding) bool {
+		if h.id <= deleted {
+			return true
+		}
+		units -= h.units
+		return visit(piece, name, h) && units > 0
+	})
+}
+
+// eachLeasePiece visits the stored leases of a key, or of its shadow, that have not expired, until visit returns false.
+func (r *run) eachLeasePiece(key []byte, shadow bool, visit func(piece, name []byte, h holding) bool) {
+	prefix := r.name(leasePiece, r.lessee(key))
 	r.dependOnEverything()
 	s := r.engine.locatePiece(prefix).shard
 	s.Lock()
@@ -78,8 +90,7 @@ func (r *run) leasesApart(clause *Clause, shadow bool, units int64, visit func(p
 			!record.Live(r.now) || (piece[len(prefix)]&shadowLease != 0) != shadow {
 			continue
 		}
-		h := decodeHolding(record.Value(), record.Expires())
-		if units -= h.units; !visit(piece, piece[len(prefix)+1:], h) || units <= 0 {
+		if !visit(piece, piece[len(prefix)+1:], decodeHolding(record.Value(), record.Expires())) {
 			return
 		}
 	}

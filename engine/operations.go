@@ -57,6 +57,7 @@ func init() {
 		OpRuleDisown: {(*run).disownRules, admin, false},
 		OpReport:     {(*run).report, Writes | exclusive, false},
 		OpCensus:     {(*run).census, Heavy, false},
+		opReclaim:    {(*run).reclaim, Writes, true},
 		opReap:       {(*run).reap, Writes, true},
 	}
 }

@@ -11,6 +11,8 @@ const (
 	scalePiece  = 'a' // the scale of an ADAPT rule: its pattern, its layer
 	// uncountedPiece says that no limit counts a key's leases: the key.
 	uncountedPiece = 'u'
+	// tombstonePiece stands for leases or a tree that DEL has left to the sweeper: the key (see lessee), a variant, a tree's root.
+	tombstonePiece = 'g'
 )
 
 // locatePiece returns where the piece with that name belongs.
@@ -19,7 +21,7 @@ func (e *Engine) locatePiece(name []byte) lookup {
 	switch name[0] {
 	case scalePiece:
 		return lookup{&e.shards[scaleShard], hash}
-	case leasePiece:
+	case leasePiece, tombstonePiece:
 		return lookup{e.leaseShard(e.group.Hash(ownerOf(name))), hash}
 	default:
 		return lookup{&e.shards[firstPiece+hash>>56], hash}

@@ -302,6 +302,9 @@ func (p *ruleParser) parseAdapt(rule *Rule, lowWord, highWord []byte) *Error {
 	if err != nil {
 		return err
 	}
+	if low == 0 && !p.stored {
+		return Invalidf("ADAPT's low must be above 0: no load is below that, so the limit would never climb back")
+	}
 	if low > high {
 		return Invalidf("ADAPT's low must not be above its high")
 	}

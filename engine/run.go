@@ -20,6 +20,8 @@ type run struct {
 	inGroup bool
 	// effort is the work that the listings of this batch have done.
 	effort int
+	// reclaimed is how many records this batch has deleted for tombstones.
+	reclaimed int
 	// loads are the parsed texts of the batch's OpRuleLoad calls, in order.
 	loads []ruleLoad
 	// afterwards is work that must not hold up other batches.
@@ -99,6 +101,7 @@ func (r *run) runInGate(b *Batch, now int64, journal *Journal, alone bool) bool 
 	if journal != nil {
 		r.receipt.Change = journal.sharedChange
 	}
+	r.reclaimed = 0
 	r.maxMemory = e.options.MaxMemory - e.rules.size().charge()
 	r.sampler.begin(&e.busiest, r.start)
 	// A batch that runs alone may change the rules between a prefetch and its call.
@@ -131,7 +134,7 @@ func (r *run) runCalls(calls []Call) {
 // runLocked runs one call, or one group, under the locks of all its keys.
 func (r *run) runLocked(calls []Call) {
 	r.inGroup = calls[0].Group > 0
-	if c := &calls[0]; !r.inGroup && len(c.Clauses) == 1 {
+	if c := &calls[0]; !r.inGroup && len(c.Clauses) == 1 && c.Op != OpDelete {
 		s := r.engine.keyShard(c.Clauses[0].hash)
 		s.Lock()
 		s.last = max(s.last, r.start)
@@ -153,8 +156,16 @@ func (r *run) runLocked(calls []Call) {
 		r.engine.shards[i].Lock()
 		r.now = max(r.now, r.engine.shards[i].last)
 	}
+	refusal := r.weigh(calls)
 	for i := range calls {
-		r.runCall(&calls[i])
+		if refusal == nil {
+			r.runCall(&calls[i])
+			continue
+		}
+		calls[i].Result = Result{Err: refusal}
+		if calls[i].Op == OpRuleLoad || calls[i].Op == OpRuleFile {
+			r.loads = r.loads[1:]
+		}
 	}
 	for i := range r.held.all {
 		r.engine.shards[i].last = r.now

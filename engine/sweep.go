@@ -28,14 +28,25 @@ func (e *Engine) Sweep(step int, now int64, chores *Batch) {
 	s := &e.shards[step]
 	s.Lock()
 	defer s.Unlock()
-	s.table.Sweep(now, e.Memory() > e.options.MaxMemory/8*7, func(record *table.Record) bool {
-		if step < firstPiece || !isPinnedToken(record.Name(), record.Value()) {
+	urgent := s.reclaiming || e.Memory() > e.options.MaxMemory/8*7
+	s.reclaiming = false
+	s.table.Sweep(now, urgent, func(record *table.Record) bool {
+		var op Op
+		var key []byte
+		switch {
+		case step < firstPiece:
+			return false
+		case record.Name()[0] == tombstonePiece:
+			op, key, s.reclaiming = opReclaim, (&reader{rest: record.Value()}).bytes(), true
+		case isPinnedToken(record.Name(), record.Value()):
+			op, key = opReap, ownerOf(record.Name())
+		default:
 			return false
 		}
 		if len(chores.Calls) < maxReaps {
-			c := chores.Add(opReap)
+			c := chores.Add(op)
 			c.Text = bytes.Clone(record.Name())
-			chores.AddClause(c, ownerOf(c.Text))
+			chores.AddClause(c, bytes.Clone(key))
 		}
 		return true
 	})

@@ -117,7 +117,7 @@ func (c *conn) sendReplies() {
 	out, sent := c.out[:0], 0
 	for i := 0; i < len(c.pending); i++ {
 		p, call := &c.pending[i], &c.batch.Calls[i]
-		if call.Group > 0 && isOutage(call.Err) {
+		if call.Group > 0 && (isOutage(call.Err) || call.Err.RefusesAll()) {
 			// No part of the transaction has an answer, so EXEC as a whole gets the error.
 			out = c.server.appendError(append(out, c.local[sent:p.txStart]...), worstOutage(c.batch.Calls[i:][:call.Group]))
 			sent, i = int(p.txEnd), i+int(call.Group)-1
