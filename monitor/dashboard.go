@@ -35,7 +35,7 @@ func (s *Server) dashboard() http.Handler {
 	mux.Handle("GET /", http.FileServerFS(files))
 	overviews := &sharedReading[overview]{read: s.readOverview}
 	mux.HandleFunc("GET /api/overview", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, overviews.get()) })
-	mux.Handle("GET /api/key", inTurns(admission.NewTurns(maxLookUps, lookUpWait), s.lookUp))
+	mux.Handle("GET /api/key", inTurns(admission.NewTurns(maxLookUps, lookUpWait), http.HandlerFunc(s.lookUp)))
 	return mux
 }
 

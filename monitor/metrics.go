@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -14,6 +15,7 @@ import (
 
 	"throttled/engine"
 	"throttled/engine/syntax"
+	"throttled/internal/admission"
 )
 
 const (
@@ -22,7 +24,9 @@ const (
 	maxRuleMetrics = 1000
 	// maxPatternLabel is how many bytes of a pattern a label shows.
 	maxPatternLabel = 200
-	maxScrapes      = 8
+	// maxScrapes bounds the scrapes that are written at once. Another waits for up to scrapeWait.
+	maxScrapes = 8
+	scrapeWait = 5 * time.Second
 )
 
 // metrics serves anyone, so that a scraper need not hold a password that can
@@ -47,25 +51,24 @@ func (s *Server) metricsHandler(withExactRules bool) http.Handler {
 	if s.options.Node != nil {
 		registry.MustRegister(s.options.Timings.commit, collector(s.collectRaft))
 	}
-	gatherer := sharedGatherer{&sharedReading[gathered]{read: func() gathered {
+	readings := &sharedReading[gathered]{read: func() gathered {
 		families, err := registry.Gather()
 		return gathered{families, err}
-	}}}
-	return promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
+	}}
+	turns := admission.NewTurns(maxScrapes, scrapeWait)
+	// Any number of scrapes share a reading, and then take turns to have it encoded.
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		inTurns(turns, promhttp.HandlerFor(readings.get(), promhttp.HandlerOpts{})).ServeHTTP(w, r)
+	})
 }
 
-// sharedGatherer lets scrapes that arrive together share one reading of the metrics.
-type sharedGatherer struct{ reading *sharedReading[gathered] }
-
+// gathered is one reading of all metrics.
 type gathered struct {
 	families []*dto.MetricFamily
 	err      error
 }
 
-func (g sharedGatherer) Gather() ([]*dto.MetricFamily, error) {
-	result := g.reading.get()
-	return result.families, result.err
-}
+func (g gathered) Gather() ([]*dto.MetricFamily, error) { return g.families, g.err }
 
 // collector reads its samples at each scrape. It describes none beforehand, which the library allows.
 type collector func(samples)

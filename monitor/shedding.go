@@ -69,13 +69,13 @@ func (s *sharedReading[T]) takeNext() *reading[T] {
 }
 
 // inTurns sheds the requests that cannot get a turn.
-func inTurns(turns *admission.Turns, next http.HandlerFunc) http.Handler {
+func inTurns(turns *admission.Turns, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !turns.Take(r.Context()) {
 			http.Error(w, "too many such requests are running: try again", http.StatusServiceUnavailable)
 			return
 		}
 		defer turns.Release()
-		next(w, r)
+		next.ServeHTTP(w, r)
 	})
 }
