@@ -1,12 +1,31 @@
 package resp
 
-import "sync/atomic"
+import (
+	"runtime"
+	"sync/atomic"
+)
 
 // budget is memory that all connections share, so that their buffers are bounded in total.
 type budget struct {
 	free atomic.Int64
 	// share is what each buffer may hold without drawing on the budget.
 	share int
+	// garbage is what large buffers have given back since the budget last asked for a collection.
+	garbage atomic.Int64
+}
+
+const (
+	largeRepayment = 8 << 20
+	maxGarbage     = 128 << 20
+)
+
+// discard notes that a buffer of size bytes is no longer used. The collector paces itself by the heap that it
+// last saw, so after a few huge commands it would let several times the budget pile up as garbage.
+func (b *budget) discard(size int) {
+	if size >= largeRepayment && b.garbage.Add(int64(size)) >= maxGarbage {
+		b.garbage.Store(0)
+		go runtime.GC()
+	}
 }
 
 // fill sets up a budget of size bytes.
@@ -36,6 +55,7 @@ func (l *loan) cover(size int) bool {
 		return false
 	}
 	l.drawn += more
+	l.from.discard(-more)
 	return true
 }
 

@@ -17,7 +17,7 @@ const (
 	maxSmallCommand = 64 << 10
 	maxArguments    = 1 << 20
 	// maxRuleLoad bounds CL.RULE LOAD. It has room for the text of all rules, with CRLF after each.
-	maxRuleLoad = 64<<20 + 2*engine.MaxRules + maxSmallCommand
+	maxRuleLoad = engine.MaxRulesText + 2*engine.MaxRules + maxSmallCommand
 
 	firstBuffer = 4 << 10
 	// argumentSize is what an argument takes up once it is parsed: the header of a slice.
