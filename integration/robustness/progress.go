@@ -100,11 +100,18 @@ func (p *progress) enforce(bound time.Duration) {
 	p.bound = bound
 }
 
-// stop returns the longest that a grant was owed.
-func (p *progress) stop() time.Duration {
+func (p *progress) stop() {
 	p.cancel()
 	p.done.Wait()
-	return p.longest
+}
+
+// takeLongest returns the longest that a grant has been owed since the last call of it.
+func (p *progress) takeLongest() time.Duration {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	longest := p.longest
+	p.longest = 0
+	return longest
 }
 
 // probe lasts as long as one connection.

@@ -77,7 +77,7 @@ func (r round) run(ctx context.Context) (totals, error) {
 		t.load = startLoad(t.Rig, r.seed, kind, max(r.pipeline, shortPipeline))
 		t.progress = startProgress(t.Rig)
 		err = t.inflictAll(ctx, r)
-		t.totals.longestOutage = t.progress.stop()
+		t.progress.stop()
 		if err == nil {
 			err = t.audit()
 		}
@@ -121,7 +121,9 @@ func (t *trial) inflictAll(ctx context.Context, r round) error {
 		} else {
 			beside <- nil
 		}
-		if err = errors.Join(t.inflict(f, leader, r.seed, i), <-beside); err == nil {
+		err = errors.Join(t.inflict(f, leader, r.seed, i), <-beside)
+		mended := time.Now()
+		if err == nil {
 			err = t.awaitRecovery()
 		}
 		if stalled := t.progress.err(); stalled != nil && !errors.Is(err, stalled) {
@@ -131,8 +133,9 @@ func (t *trial) inflictAll(ctx context.Context, r round) error {
 			return fmt.Errorf("fault %d, %s: %w", i, f.name, err)
 		}
 		t.load.easeAt.Store(0)
+		took := timing{whole: time.Since(began), outage: t.progress.takeLongest(), recovery: time.Since(mended)}
 		for _, f := range r.faults[first : i+1] {
-			t.totals.longest[f.name] = max(t.totals.longest[f.name], time.Since(began))
+			t.totals.longest[f.name] = t.totals.longest[f.name].worst(took)
 		}
 	}
 	return t.load.awaitRefills()
@@ -150,7 +153,6 @@ func (t *trial) awaitRecovery() error {
 	if err := awaitCatchUp(t.Machines, bound-time.Since(mended)); err != nil {
 		return err
 	}
-	t.totals.longestRecovery = max(t.totals.longestRecovery, time.Since(mended))
 	if t.upgrade != nil {
 		return t.checkFormat()
 	}

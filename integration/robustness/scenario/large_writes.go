@@ -30,7 +30,7 @@ type transaction struct {
 
 var transactions = []transaction{
 	{name: "multi-plain", takes: "plain takes", count: 100_000, format: "CL.TAKE %s:%d token-bucket 10 365d"},
-	{name: "multi-id-half", takes: "takes with ID", count: 50_000, format: "CL.TAKE %s:%d token-bucket 10 365d ID request-%[2]d"},
+	{name: "multi-id-largest", takes: "takes with ID, which write nearly as much as one may,", count: 60_000, format: "CL.TAKE %s:%d token-bucket 10 365d ID request-%[2]d"},
 	{name: "multi-id", takes: "takes with ID", count: 100_000, format: "CL.TAKE %s:%d token-bucket 10 365d ID request-%[2]d", mayBeRefused: true},
 	{
 		name: "multi-limits", takes: "takes of 4 clauses, under a rule of 16 limits,", count: 100_000, mayBeRefused: true,
