@@ -179,9 +179,13 @@ func (d *Directory) verify(path string) error {
 	}
 	if err == nil {
 		defer store.Close()
-		if _, err = store.Get([]byte(identityKey)); err == nil {
-			err = cmp.Or(verifyRoots(filepath.Join(path, boltFile)), d.verifyLog(store), verifyKeys(filepath.Join(path, boltFile)))
-		}
+		err = verifyTree(filepath.Join(path, boltFile))
+	}
+	if err == nil {
+		_, err = store.Get([]byte(identityKey))
+	}
+	if err == nil {
+		err = cmp.Or(d.verifyLog(store), verifyKeys(filepath.Join(path, boltFile)))
 	}
 	if err != nil {
 		return damaged(err)
@@ -210,7 +214,7 @@ func (d *Directory) prepare(path string, marked bool) error {
 		err = d.MarkFormat(1) // the cluster that this node joins may have no later one
 	}
 	if err == nil && !marked {
-		err = syncDirectory(filepath.Dir(filepath.Clean(path)))
+		err = syncParent(path)
 	}
 	if err != nil {
 		return err

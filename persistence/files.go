@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -39,6 +40,16 @@ func syncDirectory(path string) error {
 		return nil
 	}
 	return syncFile(path, os.O_RDONLY)
+}
+
+// syncParent makes the name of a new directory durable. A parent that may be
+// entered but not read cannot be opened for that. Whoever owns such a parent
+// has normally made the directory, some time before.
+func syncParent(path string) error {
+	if err := syncDirectory(filepath.Dir(filepath.Clean(path))); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return nil
 }
 
 func syncFile(path string, flag int) error {

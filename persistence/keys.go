@@ -37,6 +37,9 @@ func hasEntries(path string) (found bool) {
 		return false // opening it for writing says why, and writes nothing
 	}
 	defer db.Close()
+	if verifyTree(path) != nil {
+		return true // it cannot be searched, and must be refused as damaged
+	}
 	_ = db.View(func(tx *bbolt.Tx) error {
 		if log := tx.Bucket([]byte("logs")); log != nil {
 			first, _ := log.Cursor().First()
