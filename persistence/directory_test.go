@@ -77,6 +77,15 @@ func TestLogIsCompactedInSteps(t *testing.T) {
 	wantLog(t, d, 2*compactionStep+2, 3*compactionStep)
 }
 
+func TestCompactionLeavesWhatOtherMembersNeed(t *testing.T) {
+	d, _ := directoryWithLog(t, 20)
+	d.Store.KeepFrom = func() uint64 { return 8 }
+	check(t, d.Store.DeleteRange(1, 15))
+	wantLog(t, d, 8, 20)
+	check(t, d.Store.DeleteRange(12, 20)) // a tail that conflicts with the leader's always goes
+	wantLog(t, d, 8, 11)
+}
+
 func TestLogWithAHoleOrWithoutItsTermIsRefused(t *testing.T) {
 	for cause, damage := range map[string]func(*Store) error{
 		"entry 3":            func(s *Store) error { return s.DeleteRange(3, 3) },
@@ -113,7 +122,7 @@ func TestUnfinishedSnapshotIsClearedAway(t *testing.T) {
 
 func TestFullDiskPassesAndAnyOtherFailureIsFinal(t *testing.T) {
 	d, _ := directoryWithLog(t, 1)
-	wantError(t, d.Store.write(func() error { return syscall.ENOSPC }), syscall.ENOSPC.Error())
+	wantError(t, d.Store.write(func() error { return fullDiskErrors[0] }), fullDiskErrors[0].Error())
 	check(t, d.Store.StoreLog(&raft.Log{Index: 2, Term: 1}))
 	wantError(t, d.Store.write(func() error { return syscall.EIO }), syscall.EIO.Error())
 	wantError(t, d.Store.StoreLog(&raft.Log{Index: 3, Term: 1}), "the disk failed")

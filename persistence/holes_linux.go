@@ -10,6 +10,14 @@ import (
 
 const fillSize = 256 << 10
 
+// overwritesInPlace reports whether a file is on ext4 or XFS, where filling its
+// holes pays. A file system that copies on write allocates blocks for every
+// sync anyway, and ZFS also syncs the whole pool to answer where a hole is.
+func overwritesInPlace(file *os.File) bool {
+	var system unix.Statfs_t
+	return unix.Fstatfs(int(file.Fd()), &system) == nil && (system.Type == unix.EXT4_SUPER_MAGIC || system.Type == unix.XFS_SUPER_MAGIC)
+}
+
 // fillHole writes over some of the first hole at or after an offset,
 // which changes nothing that can be read, and returns where to go on from.
 //

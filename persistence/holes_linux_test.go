@@ -32,3 +32,12 @@ func TestFillingHolesChangesNoByte(t *testing.T) {
 		t.Fatalf("filled up to %d of %d; unchanged: %t; error: %v", filled, len(want), bytes.Equal(got, want), err)
 	}
 }
+
+func TestHolesAreNotLookedForOnOtherFileSystems(t *testing.T) {
+	file, err := os.Open("/proc/self/status")
+	check(t, err)
+	defer file.Close()
+	if overwritesInPlace(file) {
+		t.Error("procfs was taken for ext4 or XFS")
+	}
+}

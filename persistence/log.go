@@ -86,7 +86,9 @@ func (s *Store) StoreLogs(logs []*raft.Log) error {
 
 func (s *Store) append(logs []*raft.Log) error {
 	records := make([]*raft.Log, 0, len(logs)+spacers)
+	size := 0
 	for _, log := range logs {
+		size += len(log.Data)
 		record := *log
 		record.Index, record.Extensions = log.Index*keysPerEntry, logChecksum(log)
 		records = append(records, &record)
@@ -96,9 +98,12 @@ func (s *Store) append(logs []*raft.Log) error {
 	}
 	fault.Point("log.before-append")
 	defer fault.Point("log.after-append")
+	s.appending.Store(int64(size))
+	defer s.appending.Store(0)
 	return s.write(func() error {
+		s.appends++
 		// A large entry would gain less from a quicker sync than it costs to write its blocks twice.
-		if s.appends++; s.appends%fillInterval == 0 && len(records) == len(logs) {
+		if s.fillsHoles && s.appends%fillInterval == 0 && len(records) == len(logs) {
 			s.filled = fillHole(s.file, s.filled)
 		}
 		return s.bolt.StoreLogs(records)
@@ -110,6 +115,8 @@ func (s *Store) DeleteRange(first, last uint64) error {
 	end, err := s.LastIndex()
 	if last >= end {
 		s.truncated.Store(true)
+	} else if s.KeepFrom != nil {
+		last = min(last, max(s.KeepFrom(), 1)-1)
 	}
 	// Only a prefix may go in steps: a crash must never leave a hole.
 	for stepwise := last < end; err == nil && first <= last; {

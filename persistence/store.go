@@ -3,15 +3,14 @@ package persistence
 import (
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"throttled/internal/recent"
 )
 
 // Store is Raft's log and its votes. It adds to raft-boltdb a checksum on
@@ -23,11 +22,16 @@ type Store struct {
 	// writing is held for each write, and writingSince is when that began, as time since opened; else 0.
 	writing      sync.Mutex
 	writingSince atomic.Int64
+	// appending is the size of the entries that are being written, if any are.
+	appending atomic.Int64
+	writeTime recent.Median
 
 	// inFlight is the append that is being synced behind Raft's back, if there is one.
 	inFlight atomic.Pointer[flight]
 	// Overlap, if set, says whether this node leads others, so that an append may return before it is synced.
 	Overlap func() bool
+	// KeepFrom, if set, returns the first entry that compaction must leave for other members.
+	KeepFrom func() uint64
 
 	// voteTerm is the first half of the vote that Raft's main loop is storing.
 	voteTerm []byte
@@ -35,6 +39,8 @@ type Store struct {
 	// truncated says that the end of the log has been deleted since the last append.
 	truncated atomic.Bool
 
+	// fillsHoles says that the file system gains from fillHole.
+	fillsHoles bool
 	// The next four are guarded by writing. file is bolt's, and has no hole before filled.
 	file    *os.File
 	filled  int64
@@ -48,11 +54,16 @@ const (
 	checksumSize  = 4
 	fullDiskPause = 250 * time.Millisecond
 
+	// slowestDisk is the rate, in bytes a second, below which a large write counts as stalled.
+	slowestDisk = 4 << 20
+	// smallWrite is the size up to which the time of a write is mostly that of its syncs.
+	smallWrite = 256 << 10
+
 	termKey = "CurrentTerm"
 )
 
 func newStore(bolt *raftboltdb.BoltStore, file *os.File, logger hclog.Logger) *Store {
-	return &Store{bolt: bolt, file: file, logger: logger, opened: time.Now(), failed: make(chan error, 1)}
+	return &Store{bolt: bolt, file: file, fillsHoles: overwritesInPlace(file), logger: logger, opened: time.Now(), failed: make(chan error, 1)}
 }
 
 // Failed delivers the error after which the store cannot be trusted.
@@ -65,23 +76,21 @@ func (s *Store) fail(err error) {
 	}
 }
 
-// Stalled returns how long the present write has taken so far.
+// Stalled returns how long the present write has taken so far, less the time that its size accounts for.
 func (s *Store) Stalled() time.Duration {
+	allowance := time.Duration(s.appending.Load()) * (time.Second / slowestDisk)
 	if f := s.inFlight.Load(); f != nil {
-		return time.Since(f.since)
+		return time.Since(f.since) - allowance
 	}
 	if since := s.writingSince.Load(); since != 0 {
-		return time.Since(s.opened) - time.Duration(since)
+		return time.Since(s.opened) - time.Duration(since) - allowance
 	}
 	return 0
 }
 
-// isFull matches by text, because bolt does not wrap every error.
-func isFull(err error) bool {
-	return err != nil && slices.ContainsFunc([]error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}, func(full error) bool {
-		return strings.Contains(err.Error(), full.Error())
-	})
-}
+// WriteTime returns how long it has lately taken to make a small write durable.
+// Raft stores its term when it starts, so every node has measured one.
+func (s *Store) WriteTime() time.Duration { return s.writeTime.Value() }
 
 // write runs one transaction. A full disk refuses it cleanly. After any other
 // error the kernel may have dropped pages that still read back as written, so
@@ -92,10 +101,14 @@ func (s *Store) write(transaction func() error) error {
 	if s.broken != nil {
 		return s.broken
 	}
-	s.writingSince.Store(int64(time.Since(s.opened)) + 1)
+	began, size := time.Since(s.opened), s.appending.Load()
+	s.writingSince.Store(int64(began) + 1)
 	defer s.writingSince.Store(0)
 	err := transaction()
-	if err != nil && !isFull(err) {
+	if err == nil && size <= smallWrite {
+		s.writeTime.Add(time.Since(s.opened) - began)
+	}
+	if err != nil && !causedByFullDisk(err, s.file, size) {
 		s.broken = fmt.Errorf("the disk failed: %w", err)
 		s.fail(s.broken)
 	}
