@@ -13,13 +13,13 @@ var processStart = time.Now()
 func uptime() time.Duration { return fault.Since(processStart) }
 
 // clock is the time that limits run on, in nanoseconds since 1970. It runs at
-// the pace of the monotonic clock, so it never stands still, and it only ever
-// jumps forward. The zero value is not set yet.
+// the pace of the monotonic clock, so it never stands still, and on a leader
+// it only ever jumps forward. The zero value is not set yet.
 type clock struct {
 	// offset is the time less the uptime.
 	offset atomic.Int64
-	// followedAt is the uptime of the last follow.
-	followedAt time.Duration
+	// settledAt is the uptime at which the clock was last the cluster's. It is guarded by fsm.applying.
+	settledAt time.Duration
 }
 
 func (c *clock) now() int64 { return c.offset.Load() + int64(uptime()) }
@@ -40,13 +40,26 @@ func (c *clock) advance(offset int64) {
 }
 
 // maxDrift is one part in how many that two monotonic clocks may differ by.
-const maxDrift = 2000
+const maxDrift = 20
 
-// follow keeps a follower's clock with the leader's, given an entry's time.
-// An entry may be applied long after it was made, so one that is behind only
-// takes back what a fast crystal could have gained.
+// follow keeps a follower's clock with the leader's, given a reading of that.
+// The reading may be old, as that of an entry that is applied late is. So one
+// that is behind only takes back what a fast clock could have gained.
 func (c *clock) follow(leaderTime int64) {
-	elapsed := uptime() - c.followedAt
-	c.followedAt += elapsed
-	c.offset.Store(max(offsetOf(leaderTime), c.offset.Load()-int64(elapsed/maxDrift)))
+	c.offset.Store(max(offsetOf(leaderTime), c.offset.Load()-c.possibleGain()))
+}
+
+// discount takes back what a fast clock could have gained since it last heard
+// from a leader. A new leader does this before it looks at the wall clocks, which
+// give back whatever time has really passed.
+func (c *clock) discount() { c.offset.Add(-c.possibleGain()) }
+
+// settle accepts the clock as it is. A leader's clock is the cluster's, so it has gained nothing.
+func (c *clock) settle() { c.settledAt = uptime() }
+
+// possibleGain returns how much the clock may have gained since it was last settled, and settles it.
+func (c *clock) possibleGain() int64 {
+	before := c.settledAt
+	c.settle()
+	return int64((c.settledAt - before) / maxDrift)
 }

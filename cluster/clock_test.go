@@ -72,11 +72,22 @@ func TestFollowerKeepsTheLeadersTime(t *testing.T) {
 	})
 }
 
+func TestNewLeaderDiscountsWhatItMayHaveGainedUnheard(t *testing.T) {
+	onFakeTime(t, func(t *testing.T) {
+		var c clock
+		c.follow(someTime)
+		time.Sleep(104 * time.Second) // which are 100 s on the other nodes
+		c.discount()
+		c.advance(offsetOf(someTime + int64(100*time.Second)))
+		wantTime(t, &c, 100*time.Second)
+	})
+}
+
 func TestFollowerWithAFastCrystalGainsNothing(t *testing.T) {
 	onFakeTime(t, func(t *testing.T) {
 		var c clock
 		for second := range int64(3601) {
-			time.Sleep(time.Second + 200*time.Microsecond)
+			time.Sleep(time.Second + 40*time.Millisecond)
 			c.follow(someTime + second*int64(time.Second))
 		}
 		wantTime(t, &c, time.Hour)

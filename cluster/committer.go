@@ -14,10 +14,12 @@ import (
 const (
 	// relaxedInterval is how often relaxed mode commits: well within relaxedLoss.
 	relaxedInterval = 20 * time.Millisecond
-	// tickInterval is how often the log learns the time while there is anything to expire.
+	// tickInterval is how often the log learns the time while calls come or records expire.
 	tickInterval = time.Second
-	// stuckTransferTimeout is far longer than Raft gives a transfer.
-	stuckTransferTimeout = 10 * time.Second
+	// idleTickInterval is how often it does otherwise. Each entry costs bolt tens of kilobytes of writes.
+	idleTickInterval = 2 * time.Minute
+	// stuckTransferCalls, in call time-outs, is far longer than Raft gives a transfer.
+	stuckTransferCalls = 5
 )
 
 // leadWhenElected opens an epoch whenever this node leads without one.
@@ -28,7 +30,7 @@ func (n *Node) leadWhenElected() {
 		// Raft can be left believing for ever that a transfer is under way (hashicorp/raft#696).
 		if !errors.Is(err, raft.ErrLeadershipTransferInProgress) {
 			refusedSince = time.Now()
-		} else if time.Since(refusedSince) > stuckTransferTimeout {
+		} else if time.Since(refusedSince) > stuckTransferCalls*n.timeouts.call() {
 			n.fail(errors.New("an interrupted transfer of leadership has left Raft refusing work"))
 		}
 		select {
@@ -73,6 +75,7 @@ func (n *Node) openEpoch() (*epoch, error) {
 	if !n.lone() {
 		time.Sleep(leaderPause - time.Since(elected))
 	}
+	n.fsm.discountTime()
 	for !n.syncClock() {
 		if n.raft.State() != raft.Leader || !pause(n.ctx, retryPause) {
 			return nil, nil
@@ -98,7 +101,7 @@ func (n *Node) appendOpening() (uint64, error) {
 	}
 	data := make([]byte, persistence.EntryHeader)
 	persistence.Entry{Format: n.openingFormat(), Formed: !n.lone()}.PutHeader(data)
-	opening := n.raft.Apply(data, callTimeout)
+	opening := n.raft.Apply(data, n.timeouts.call())
 	if err := opening.Error(); err != nil {
 		return 0, err
 	}
@@ -120,9 +123,7 @@ func (e *epoch) commitUntilOver() error {
 	linger := time.NewTimer(time.Hour)
 	defer linger.Stop()
 	for e.awaitWork(ticker.C, linger) {
-		watchdog.Reset(callTimeout)
-		err := e.commitOpenChange()
-		if watchdog.Stop(); err != nil {
+		if err := e.commitOpenChange(watchdog); err != nil {
 			return err
 		}
 	}
@@ -169,20 +170,36 @@ func (e *epoch) dueWithoutWaiters() bool {
 		return true
 	}
 	e.cleanAt.Store(int64(now))
-	return now-time.Duration(e.confirmedAt.Load()) >= tickInterval && e.node.options.Engine.Memory() > 0
+	return e.tickDue(now - time.Duration(e.confirmedAt.Load()))
 }
 
-func (e *epoch) commitOpenChange() error {
+// tickDue reports whether the log should learn the time, given the age of its last entry.
+// It must know the time of any answer, so that a restart does not go back before
+// that. And nodes free only what has expired by the time of the last entry.
+func (e *epoch) tickDue(age time.Duration) bool {
+	table := e.node.options.Engine
+	if age < tickInterval || table.Memory() == 0 {
+		return false
+	}
+	return e.called.Load() || age >= idleTickInterval || table.HasExpired(e.node.clock.now())
+}
+
+func (e *epoch) commitOpenChange(watchdog *time.Timer) error {
 	n := e.node
 	cutAt := uptime()
-	e.openBytes.Store(0)
+	e.size.inFlight.Store(e.size.open.Swap(0))
+	defer e.size.inFlight.Store(0)
+	e.called.Store(false)
 	change, data := e.journal.Cut(make([]byte, persistence.EntryHeader))
 	if change == 0 || !e.propose(change, cutAt) {
 		return errors.New("its changes were rolled back")
 	}
 	persistence.Entry{Format: e.format, Epoch: e.id, Sequence: change, Time: n.clock.now()}.PutHeader(data)
+	// Without a majority Raft ends the wait sooner, whatever the size.
+	watchdog.Reset(n.timeouts.call() + transferTime(len(data)))
+	defer watchdog.Stop()
 	fault.Point("commit.cut")
-	future := n.raft.Apply(data, callTimeout)
+	future := n.raft.Apply(data, n.timeouts.call())
 	err := future.Error()
 	if err == nil {
 		err, _ = future.Response().(error)

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -13,10 +14,10 @@ import (
 )
 
 const (
-	// trailingEntries is what a snapshot leaves of the log. A deposed leader has
+	// trailingEntries is the least that a snapshot leaves of the log. A deposed leader has
 	// only a few entries of its own, so a node that needs a snapshot never has a
 	// log that runs past it, which would be sent it for ever (hashicorp/raft#697).
-	trailingEntries = 2 * caughtUp
+	trailingEntries = 128
 
 	minLogBytes = 16 << 20
 	// comfortableLogBytes is a log that replays in well under a second.
@@ -71,11 +72,23 @@ func (n *Node) snapshotDue() bool {
 	// A member that is restoring one snapshot needs the log from there on, or it would be sent the next.
 	if n.raft.State() == raft.Leader && slices.ContainsFunc(n.members(), func(m raft.Server) bool {
 		seen := n.sight(m)
-		return seen.fresh() && seen.lag > caughtUp
+		return seen.fresh() && !n.keepsUp(seen.Applied)
 	}) {
 		limit *= catchUpFactor
 	}
 	return n.fsm.logBytes.Load() > limit || n.directory.Snapshots.Unreadable()
+}
+
+// firstNeededEntry is where compaction stops, so that a distant member that keeps
+// up is not sent a snapshot. Followers leave those entries too, since they may lead next.
+func (n *Node) firstNeededEntry() uint64 {
+	needed := uint64(math.MaxUint64)
+	for _, seen := range n.peers.all() {
+		if seen.fresh() && n.keepsUp(seen.Applied) {
+			needed = min(needed, seen.Applied)
+		}
+	}
+	return needed
 }
 
 var errBehind = &engine.Error{Code: engine.TryAgain, Text: "this node is behind the leader: take the backup from another"}

@@ -17,8 +17,6 @@ const (
 
 	// relaxedLoss bounds the changes that relaxed mode has acknowledged and not committed.
 	relaxedLoss = 50 * time.Millisecond
-	// maxOpenBytes bounds an entry, give or take the batches that are running.
-	maxOpenBytes = 8 << 20
 )
 
 // epoch is one unbroken stretch in which this node decides calls. Its engine
@@ -34,7 +32,9 @@ type epoch struct {
 	// confirmedAt is the uptime at which the last committed change was cut, and
 	// cleanAt one at which nothing that is still uncommitted had been changed.
 	confirmedAt, cleanAt atomic.Int64
-	openBytes            atomic.Int64
+	// called says that a batch has run since the last change was cut.
+	called atomic.Bool
+	size   entrySize
 	// wake tells the committer that there is something to look at.
 	wake chan struct{}
 	over chan struct{}
@@ -60,6 +60,7 @@ type round struct {
 func newEpoch(n *Node, id uint64, journal *engine.Journal) *epoch {
 	e := &epoch{node: n, id: id, format: n.fsm.current().Format, journal: journal, wake: make(chan struct{}, 1), over: make(chan struct{})}
 	e.rounds[0].done, e.rounds[1].done = make(chan struct{}), make(chan struct{})
+	e.size.turn, e.size.over = make(chan struct{}, 1), e.over
 	e.confirmedAt.Store(int64(-time.Hour))
 	e.cleanAt.Store(int64(uptime()))
 	return e
@@ -77,10 +78,18 @@ type ticket struct {
 }
 
 // begin decides a batch. Its results may be passed on only if the ticket says that it is answered.
-func (e *epoch) begin(b *engine.Batch) ticket {
+func (e *epoch) begin(b *engine.Batch) ticket { return e.beginAs(b, e.node.options.Relaxed) }
+
+// beginAs is begin with the durability that the batch's client has been promised.
+func (e *epoch) beginAs(b *engine.Batch, relaxed bool) ticket {
 	n := e.node
-	if e.openBytes.Load() > maxOpenBytes {
-		e.renewLease() // the bytes may be of a batch that was cut before it was counted, and only a commit clears them
+	if isLarge(b) {
+		if !e.size.takeTurn() {
+			return ticket{outcome: notApplied}
+		}
+		defer e.size.endTurn()
+	}
+	if e.size.full() && !e.size.awaitRoom(e.renewLease) {
 		return ticket{outcome: notApplied}
 	}
 	receipt, ran := e.journal.Run(b, n.clock.now())
@@ -88,7 +97,10 @@ func (e *epoch) begin(b *engine.Batch) ticket {
 		return ticket{outcome: notApplied}
 	}
 	if receipt.WroteIn != 0 {
-		e.openBytes.Add(int64(receipt.Bytes))
+		e.size.open.Add(int64(receipt.Bytes))
+	}
+	if !e.called.Load() {
+		e.called.Store(true)
 	}
 	now := int64(uptime())
 	if age := time.Duration(now - e.confirmedAt.Load()); !n.lone() {
@@ -103,7 +115,7 @@ func (e *epoch) begin(b *engine.Batch) ticket {
 		}
 	}
 	// A node that is stopping may be gone before its next commit.
-	early := n.options.Relaxed && !n.stopping.Load() && time.Duration(now-e.cleanAt.Load()) < relaxedLoss && !b.Strict()
+	early := relaxed && !n.stopping.Load() && time.Duration(now-e.cleanAt.Load()) < relaxedLoss && !b.Strict()
 	if early || receipt.Change <= e.committed.Load() {
 		return ticket{outcome: answered}
 	}

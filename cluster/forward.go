@@ -26,12 +26,9 @@ const (
 	maxFrame   = 256 << 20
 	linkBuffer = 64 << 10
 
-	// linkTimeout lets the leader's own time-out speak first.
-	linkTimeout      = callTimeout + 200*time.Millisecond
-	heavyLinkTimeout = 5 * callTimeout
-	// deposedTimeout is how long an old leader has to answer once there is a new one.
-	deposedTimeout = 300 * time.Millisecond
-	maxLinks       = 8
+	// heavyPatience is how many times longer a listing or a load is waited for.
+	heavyPatience = 5
+	maxLinks      = 8
 )
 
 // forwarder shares a few links among all clients. The zero value is ready.
@@ -40,6 +37,8 @@ type forwarder struct {
 	slots [maxLinks]linkSlot
 	// heavy keeps listings, loads and look-ups from holding up ordinary calls, or each other.
 	heavy [engine.Workloads]linkSlot
+	// large does the same for large writes.
+	large linkSlot
 }
 
 type linkSlot struct {
@@ -49,13 +48,15 @@ type linkSlot struct {
 
 func (f *forwarder) forward(n *Node, leader raft.ServerAddress, b *engine.Batch) outcome {
 	// The leader runs each link on one core.
-	slot, timeout := &f.slots[f.turn.Add(1)%uint32(min(maxLinks, max(1, runtime.NumCPU()/2)))], linkTimeout
-	if b.Has(engine.Heavy) {
-		slot, timeout = &f.heavy[b.Workload()], heavyLinkTimeout
+	slot, heavy := &f.slots[f.turn.Add(1)%uint32(min(maxLinks, max(1, runtime.NumCPU()/2)))], b.Has(engine.Heavy)
+	if isLarge(b) {
+		slot = &f.large
+	} else if heavy {
+		slot = &f.heavy[b.Workload()]
 	}
 	slot.mutex.Lock()
 	if slot.link == nil || slot.link.leader != leader || slot.link.closed.Load() {
-		slot.link = &link{leader: leader, timeout: timeout, wake: make(chan struct{}, 1)}
+		slot.link = &link{leader: leader, heavy: heavy || slot == &f.large, wake: make(chan struct{}, 1)}
 		go slot.link.run(n)
 	}
 	l := slot.link
@@ -69,10 +70,12 @@ func (f *forwarder) forward(n *Node, leader raft.ServerAddress, b *engine.Batch)
 
 // link is the follower's end.
 type link struct {
-	leader  raft.ServerAddress
-	timeout time.Duration
-	wake    chan struct{}
-	closed  atomic.Bool
+	leader raft.ServerAddress
+	heavy  bool
+	wake   chan struct{}
+	closed atomic.Bool
+	// received counts the reads that have brought something.
+	received atomic.Uint64
 
 	mutex sync.Mutex
 	// waiting is oldest first. The frames of the last unsent of them are in outbox.
@@ -84,6 +87,7 @@ type link struct {
 type forwarded struct {
 	batch   *engine.Batch
 	since   time.Duration
+	size    int
 	outcome chan outcome
 }
 
@@ -99,7 +103,9 @@ func (l *link) send(b *engine.Batch) outcome {
 	}
 	f.batch, f.since = b, uptime()
 	l.waiting, l.unsent = append(l.waiting, f), l.unsent+1
+	start := len(l.outbox)
 	l.outbox = appendFrame(l.outbox, b.AppendCalls)
+	f.size = len(l.outbox) - start
 	l.mutex.Unlock()
 	nudge(l.wake)
 	return <-f.outcome
@@ -181,7 +187,7 @@ func (l *link) write(conn net.Conn, ended <-chan struct{}) {
 }
 
 func (l *link) read(conn net.Conn) {
-	in := bufio.NewReaderSize(conn, linkBuffer)
+	in := bufio.NewReaderSize(countingReader{conn, &l.received}, linkBuffer)
 	var frame []byte
 	for {
 		var err error
@@ -204,24 +210,46 @@ func (l *link) read(conn net.Conn) {
 	}
 }
 
-// watch ends a link whose leader is silent or has been replaced.
+// countingReader counts the reads that bring something.
+type countingReader struct {
+	io.Reader
+	reads *atomic.Uint64
+}
+
+func (r countingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if n > 0 {
+		r.reads.Add(1)
+	}
+	return n, err
+}
+
+// watch ends a link whose leader has been replaced or makes no progress. Bytes
+// from the leader are progress, and so is its word that it is busy with a large write.
 func (l *link) watch(n *Node, conn net.Conn, ended <-chan struct{}) {
 	ticker := time.NewTicker(retryPause)
 	defer ticker.Stop()
-	var deposedFor time.Duration
+	var deposedFor, progressAt time.Duration
+	var received uint64
 	for {
 		select {
 		case <-ended:
 			return
 		case <-ticker.C:
 		}
-		if leader, _ := n.raft.LeaderWithID(); leader != "" && leader != l.leader {
+		leader, _ := n.raft.LeaderWithID()
+		if leader != "" && leader != l.leader {
 			deposedFor += retryPause
+		}
+		if reads := l.received.Load(); reads != received {
+			received, progressAt = reads, uptime()
+		} else if seen := n.sight(raft.Server{Address: l.leader}); seen.Busy {
+			progressAt = max(progressAt, seen.at)
 		}
 		l.mutex.Lock()
 		end := deposedFor > 0
 		if len(l.waiting) > 0 {
-			end = deposedFor > deposedTimeout || uptime()-l.waiting[0].since > l.timeout
+			end = deposedFor > n.timeouts.deposed() || l.overdue(progressAt, n.timeouts.link(), leader == l.leader)
 		}
 		if end {
 			l.closed.Store(true)
@@ -232,4 +260,17 @@ func (l *link) watch(n *Node, conn net.Conn, ended <-chan struct{}) {
 			return
 		}
 	}
+}
+
+// overdue reports whether the oldest batch has waited too long. Large work gets
+// more time only while its leader is still known to lead. The mutex is held.
+func (l *link) overdue(progressAt, timeout time.Duration, leads bool) bool {
+	oldest, now := l.waiting[0], uptime()
+	if leads && l.heavy {
+		timeout *= heavyPatience
+	}
+	if leads {
+		timeout += transferTime(oldest.size)
+	}
+	return now-max(oldest.since, progressAt) > timeout || now-oldest.since > timeout+longestQueueing
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"net"
 	"sync"
-	"time"
 
 	"throttled/engine"
 )
@@ -21,13 +20,14 @@ type heldReply struct {
 var replyFrames = sync.Pool{New: func() any { return new([]byte) }}
 
 // serveLink is the leader's end of a link. It decides batches as they arrive
-// and does not wait for one's commit before it begins the next.
-func (n *Node) serveLink(conn net.Conn) {
+// and does not wait for one's commit before it begins the next. The clients of a
+// strict follower get strict answers, whatever this node's durability.
+func (n *Node) serveLink(conn net.Conn, strictFollower bool) {
 	n.servedLinks.Add(1)
 	defer n.servedLinks.Add(-1)
 	held := make(chan heldReply, maxHeldReplies)
 	var replying sync.WaitGroup
-	replying.Go(func() { sendReplies(conn, held) })
+	replying.Go(func() { sendReplies(&pacedConn{Conn: conn, stall: n.timeouts.idle}, held) })
 	defer replying.Wait()
 	defer close(held)
 
@@ -43,7 +43,7 @@ func (n *Node) serveLink(conn net.Conn) {
 		if err := batch.ReadCalls(frame); err != nil {
 			n.warnings.warn("cannot read a forwarded batch", "peer", conn.RemoteAddr(), "error", err)
 		} else if e := n.epoch.Load(); e != nil {
-			reply.ticket = e.begin(&batch)
+			reply.ticket = e.beginAs(&batch, n.options.Relaxed && !strictFollower)
 		}
 		*reply.frame = appendFrame(*reply.frame, func(dst []byte) []byte {
 			return batch.AppendResults(append(dst, byte(answered)))
@@ -56,7 +56,7 @@ func (n *Node) serveLink(conn net.Conn) {
 }
 
 func sendReplies(conn net.Conn, held <-chan heldReply) {
-	out := bufio.NewWriterSize(timedWriter{conn}, linkBuffer)
+	out := bufio.NewWriterSize(conn, linkBuffer)
 	for reply := range held {
 		if reply.ticket.pending() {
 			_ = out.Flush()
@@ -71,16 +71,4 @@ func sendReplies(conn net.Conn, held <-chan heldReply) {
 			_ = out.Flush()
 		}
 	}
-}
-
-// timedWriter ends a connection whose peer has stopped reading.
-type timedWriter struct{ conn net.Conn }
-
-func (w timedWriter) Write(p []byte) (int, error) {
-	_ = w.conn.SetWriteDeadline(time.Now().Add(heavyLinkTimeout))
-	n, err := w.conn.Write(p)
-	if err != nil {
-		_ = w.conn.Close()
-	}
-	return n, err
 }

@@ -114,6 +114,24 @@ func (f *fsm) StoreConfiguration(index uint64, _ raft.Configuration) {
 	}
 }
 
+// followTime takes the leader's time from its card, since an idle cluster writes few entries.
+func (f *fsm) followTime(leaderTime int64) {
+	if !f.applying.TryLock() { // an entry or a snapshot brings a time of its own
+		return
+	}
+	defer f.applying.Unlock()
+	if f.leading == nil {
+		f.clock.follow(leaderTime)
+	}
+}
+
+// discountTime prepares the clock for an epoch of this node.
+func (f *fsm) discountTime() {
+	f.applying.Lock()
+	defer f.applying.Unlock()
+	f.clock.discount()
+}
+
 func (f *fsm) breakDown(err error) error {
 	f.rollBack()
 	f.broken = true
@@ -157,6 +175,7 @@ func (f *fsm) rollBack() {
 		f.leading.journal.Rollback()
 		f.leading.close()
 		f.leading = nil
+		f.clock.settle()
 		f.spoilSnapshot()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -183,12 +184,58 @@ func TestUnreadableEntryStopsTheNode(t *testing.T) {
 	}
 }
 
-func TestFullChangeAsksForTheCommitThatEmptiesIt(t *testing.T) {
-	r := newReplica(t)
-	e := r.leadEpoch(r.openEpoch())
-	e.openBytes.Store(maxOpenBytes + 1)
-	wantOutcome(t, e.begin(take("k", 1)), notApplied)
-	if !e.renew || len(e.wake) == 0 {
-		t.Error("the call was turned away, and no commit will make room for it")
-	}
+func TestFullEntryHoldsABatchUntilItIsCut(t *testing.T) {
+	onFakeTime(t, func(t *testing.T) {
+		r := newReplica(t)
+		e := r.leadEpoch(r.openEpoch())
+		e.size.open.Store(maxOpenBytes + 1)
+		b := take("k", 1)
+		tickets := make(chan ticket, 1)
+		go func() { tickets <- e.begin(b) }()
+		time.Sleep(10 * time.Second)
+		e.mutex.Lock()
+		if len(tickets) > 0 || !e.renew || len(e.wake) == 0 {
+			t.Error("the batch was not held, or no commit will make room for it")
+		}
+		e.mutex.Unlock()
+		e.size.open.Store(0)
+		if got := <-tickets; !got.pending() {
+			t.Errorf("with room, the batch got the outcome %d", got.outcome)
+		}
+
+		e.size.open.Store(maxOpenBytes + 1)
+		wantOutcome(t, e.begin(b), notApplied) // its wait is bounded
+	})
+}
+
+func TestStrictBatchWaitsForItsCommitUnderARelaxedLeader(t *testing.T) {
+	onFakeTime(t, func(t *testing.T) {
+		r := newReplica(t)
+		r.options.Relaxed = true
+		e := r.leadEpoch(r.openEpoch())
+		if e.begin(take("k", 1)).pending() || !e.beginAs(take("k", 1), false).pending() {
+			t.Error("only the relaxed batch should be answered before its commit")
+		}
+	})
+}
+
+func TestIdleLogLearnsTheTimeOnlyWhenThatMatters(t *testing.T) {
+	onFakeTime(t, func(t *testing.T) {
+		r := newReplica(t)
+		e := r.leadEpoch(r.openEpoch())
+		e.begin(throttle("k", 1, 1, 30, 1))
+		want := func(why string, age time.Duration, due bool) {
+			t.Helper()
+			if e.tickDue(age) != due {
+				t.Errorf("%s: a tick is due: %t", why, !due)
+			}
+		}
+		want("just after an entry", tickInterval/2, false)
+		want("after a call", tickInterval, true)
+		e.called.Store(false)
+		want("without calls", idleTickInterval/2, false)
+		want("after a long time without calls", idleTickInterval, true)
+		time.Sleep(31 * time.Second)
+		want("when the key has expired", tickInterval, true)
+	})
 }

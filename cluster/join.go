@@ -76,7 +76,7 @@ func (n *Node) leadAlone() error {
 	})
 	// Raft waits out a heartbeat time-out first, unless it is told of a shorter one.
 	config := n.raft.ReloadableConfig()
-	config.HeartbeatTimeout = heartbeatTimeout
+	config.HeartbeatTimeout = n.timeouts.leaderLease()
 	return errors.Join(err, n.raft.ReloadConfig(config))
 }
 
@@ -161,7 +161,7 @@ func (n *Node) foundIfFirst(cards []card) error {
 	for i, c := range cards {
 		switch {
 		case c.ID != "" && c.Cluster == "":
-		case uptime() < callTimeout:
+		case uptime() < n.timeouts.call():
 			return nil
 		case c.ID == "":
 			return fmt.Errorf("waiting for %s, or for a leader", peers[i])

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -17,9 +16,6 @@ import (
 func (p purpose) isRequest() bool {
 	return p == forJoining || p == forRemoving || p == forTransfer || p == forBarrier
 }
-
-// caughtUp is how many entries a member may be behind and still count as keeping up.
-const caughtUp = 2 * maxAppendEntries
 
 var errNotLeading = &engine.Error{Code: engine.TryAgain, Text: "no leader could take the request, and nothing was changed"}
 
@@ -87,7 +83,7 @@ func (n *Node) serveRequest(h hello) *engine.Error {
 	select {
 	case failure := <-done:
 		return failure
-	case <-time.After(2 * callTimeout):
+	case <-time.After(2 * n.timeouts.call()):
 		return errInDoubt
 	}
 }
@@ -128,20 +124,20 @@ func (n *Node) admit(joiner card) *engine.Error {
 		return engine.Invalidf("this node was removed from the cluster: empty its data directory to join again")
 	case !isMember || known.Address != address:
 		n.log.Info("a node is joining, or has moved", "member", address)
-		return changeOutcome(n.raft.AddNonvoter(id, address, 0, callTimeout)) // which leaves a voter its vote
-	case known.Suffrage == raft.Voter || joiner.Applied == 0 || joiner.Applied+caughtUp < n.fsm.current().Index:
+		return changeOutcome(n.raft.AddNonvoter(id, address, 0, n.timeouts.call())) // which leaves a voter its vote
+	case known.Suffrage == raft.Voter || joiner.Applied == 0 || !n.keepsUp(joiner.Applied):
 		return nil
 	}
 	for _, old := range n.members() {
 		if _, place := splitAddress(old.Address); place == joiner.Address && old.ID != id {
 			n.log.Info("replacing the member that was at this address", "old", old.Address, "new", address)
-			if err := changeOutcome(n.raft.RemoveServer(old.ID, 0, callTimeout)); err != nil {
+			if err := changeOutcome(n.raft.RemoveServer(old.ID, 0, n.timeouts.call())); err != nil {
 				return err
 			}
 		}
 	}
 	n.log.Info("a node has caught up, and gets its vote", "member", address)
-	return changeOutcome(n.raft.AddVoter(id, address, 0, callTimeout))
+	return changeOutcome(n.raft.AddVoter(id, address, 0, n.timeouts.call()))
 }
 
 func (n *Node) remove(id string) *engine.Error {
@@ -156,42 +152,5 @@ func (n *Node) remove(id string) *engine.Error {
 		}
 		return errNotLeading // the caller asks the new leader
 	}
-	return changeOutcome(n.raft.RemoveServer(raft.ServerID(id), 0, callTimeout))
-}
-
-// handOver passes leadership on without failing a call: it commits what is
-// decided first, and what comes after is held for the new leader.
-func (n *Node) handOver(id string) *engine.Error {
-	var heirs []raft.Server
-	for _, m := range n.voters() {
-		if seen := n.sight(m); string(m.ID) != n.id && (id == "" || id == string(m.ID)) && seen.fresh() && !seen.Stopping {
-			heirs = append(heirs, m)
-		}
-	}
-	if len(heirs) == 0 {
-		return engine.Invalidf("there is no such voter that answers and could take over")
-	}
-	heir := slices.MinFunc(heirs, func(a, b raft.Server) int { return cmp.Compare(n.sight(a).lag, n.sight(b).lag) })
-	if !n.leading.TryLock() { // an epoch is being opened, which may take any time
-		return errNotLeading
-	}
-	defer n.leading.Unlock()
-	if e := n.epoch.Load(); e != nil {
-		e.drain()
-	}
-	failure := changeOutcome(n.raft.LeadershipTransferToServer(heir.ID, heir.Address))
-	if failure != nil && n.raft.State() == raft.Leader {
-		return failure
-	}
-	n.untilLeader(func() outcome {
-		leader, known := n.otherLeader()
-		if !known {
-			return notApplied
-		}
-		if leader == heir.Address { // Raft gives up on a slow election that the heir still wins
-			failure = nil
-		}
-		return answered
-	})
-	return failure
+	return changeOutcome(n.raft.RemoveServer(raft.ServerID(id), 0, n.timeouts.call()))
 }

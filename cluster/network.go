@@ -62,7 +62,7 @@ type card struct {
 	Cluster  string `json:"cluster,omitempty"`
 	Address  string `json:"address"`
 	Announce string `json:"announce,omitempty"`
-	Release  string `json:"release"`
+	settings
 	// Format is the newest that its release knows.
 	Format   int      `json:"format"`
 	RuleFile fileVote `json:"ruleFile,omitempty"`
@@ -71,16 +71,14 @@ type card struct {
 	Applied uint64             `json:"applied"`
 	Wall    int64              `json:"wall"`
 	// Time is the cluster's, from a node that is deciding calls.
-	Time     int64 `json:"time,omitempty"`
-	Voted    bool  `json:"voted,omitempty"`
-	Stopping bool  `json:"stopping,omitempty"`
+	Time int64 `json:"time,omitempty"`
+	// Busy says that the leader is working on a large write, so its answers may be slow.
+	Busy bool `json:"busy,omitempty"`
+	// WriteTime is how long its disk has lately taken for a small write.
+	WriteTime time.Duration `json:"writeTime,omitempty"`
+	Voted     bool          `json:"voted,omitempty"`
+	Stopping  bool          `json:"stopping,omitempty"`
 }
-
-const (
-	dialTimeout = time.Second
-	// requestTimeout covers a change of members, or a handover.
-	requestTimeout = 3 * callTimeout
-)
 
 // raftAddress names a node as well as a place, so that a wiped node cannot be taken for its old self.
 func raftAddress(id, hostPort string) raft.ServerAddress {
@@ -96,6 +94,7 @@ func splitAddress(address raft.ServerAddress) (id, hostPort string) {
 type network struct {
 	node        *Node
 	credentials credentials
+	handshakes  handshakeLimiter
 	// raftConns carries the accepted connections that are for Raft.
 	raftConns chan net.Conn
 }
@@ -112,7 +111,7 @@ func (w *network) dial(ctx context.Context, address raft.ServerAddress, h hello)
 	var hostPort string
 	h.To, hostPort = splitAddress(address)
 	config := w.credentials.config()
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	ctx, cancel := context.WithTimeout(ctx, w.node.timeouts.dial())
 	defer cancel()
 	socket, err := fault.Dial(ctx, hostPort)
 	if err != nil {
@@ -134,9 +133,9 @@ func (w *network) dial(ctx context.Context, address raft.ServerAddress, h hello)
 }
 
 func (w *network) introduce(conn net.Conn, h hello) (g greeting, err error) {
-	timeout := dialTimeout
+	timeout := w.node.timeouts.dial()
 	if h.Purpose.isRequest() {
-		timeout = requestTimeout
+		timeout = w.node.timeouts.request()
 	}
 	_ = conn.SetDeadline(time.Now().Add(timeout))
 	defer func() { _ = conn.SetDeadline(time.Time{}) }()
@@ -174,25 +173,31 @@ func (w *network) serve(handle func(net.Conn, hello) (kept bool)) {
 			pause(n.ctx, pollInterval)
 			continue
 		}
+		caller := w.handshakes.admit(socket)
 		go func() {
-			conn := peerConn{tls.Server(socket, w.credentials.config())}
-			if h, ok := w.admit(conn); !ok || !handle(conn, h) {
+			conn := peerConn{tls.Server(caller, w.credentials.config())}
+			h, err := w.readHello(conn)
+			caller.finish(err == nil)
+			if err != nil || !w.admit(conn, h) || !handle(conn, h) {
 				_ = conn.Close()
 			}
 		}()
 	}
 }
 
-// admit reads a hello, and turns away one that is not for this node.
-func (w *network) admit(conn net.Conn) (h hello, ok bool) {
-	n := w.node
-	_ = conn.SetDeadline(time.Now().Add(requestTimeout))
-	if err := readMessage(conn, &h); err != nil {
-		if errors.Is(err, errWrongSecret) || strings.Contains(err.Error(), "bad certificate") {
-			n.warnings.warn("refused a peer", "peer", conn.RemoteAddr(), "error", errWrongSecret)
-		}
-		return h, false
+// readHello completes the TLS handshake, in which the caller proves that it has the secret.
+func (w *network) readHello(conn net.Conn) (h hello, err error) {
+	_ = conn.SetDeadline(time.Now().Add(w.node.timeouts.stall()))
+	err = readMessage(conn, &h)
+	if err != nil && (errors.Is(err, errWrongSecret) || strings.Contains(err.Error(), "bad certificate")) {
+		w.node.warnings.warn("refused a peer", "peer", conn.RemoteAddr(), "error", errWrongSecret)
 	}
+	return h, err
+}
+
+// admit turns away a hello that is not for this node.
+func (w *network) admit(conn net.Conn, h hello) bool {
+	n := w.node
 	me := n.card()
 	var refusal string
 	switch {
@@ -210,7 +215,7 @@ func (w *network) admit(conn net.Conn) (h hello, ok bool) {
 		n.warnings.warn("refused a peer", "peer", h.From.Address, "error", refusal)
 		_ = writeMessage(conn, greeting{From: me, Refusal: refusal})
 	}
-	return h, refusal == "" && conn.SetDeadline(time.Time{}) == nil
+	return refusal == "" && conn.SetDeadline(time.Time{}) == nil
 }
 
 // peerConn closes at once. TLS would first try to say goodbye, to a peer that may not be reading.

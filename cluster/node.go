@@ -36,6 +36,8 @@ type Options struct {
 	PeerListener net.Listener
 	Advertise    string
 	Secret       *secret.Secret
+	// ElectionTimeout is the least election time-out. Below DefaultElectionTimeout it has no effect.
+	ElectionTimeout time.Duration
 	// Announce is this node's address for clients, if they are to be told it.
 	Announce string
 	// RuleFile is this node's rules file. It is never nil.
@@ -47,17 +49,10 @@ type Options struct {
 }
 
 const (
-	// heartbeatTimeout is long enough that two busy cores cause no election.
-	// A dead leader is noticed after one to three of them.
-	heartbeatTimeout = 350 * time.Millisecond
-	// callTimeout is how long a batch waits for a leader, or for its commit.
-	callTimeout = 2 * time.Second
 	// pollInterval is the beat of all upkeep: peers, clocks and snapshots.
 	pollInterval = 100 * time.Millisecond
 	// cachedEntries is enough for followers that keep up. The cache counts entries, not bytes.
 	cachedEntries = 16
-	// maxAppendEntries bounds one message to a follower.
-	maxAppendEntries = 32
 )
 
 // Node is one member of a cluster. It is safe for concurrent use.
@@ -69,6 +64,9 @@ type Node struct {
 	raft      *raft.Raft
 	fsm       *fsm
 	clock     clock
+	timeouts  timeouts
+	history   commitHistory
+	settings  settings
 	id        string
 	identity  atomic.Pointer[persistence.Identity]
 
@@ -106,6 +104,11 @@ func Start(options Options) (*Node, error) {
 		return nil, err
 	}
 	n.id = n.directory.Identity.Node
+	n.timeouts.configured = max(0, options.ElectionTimeout-DefaultElectionTimeout)
+	n.settings = settings{Release: options.Release, Durability: strict, MaxMemory: options.Engine.Stats().MaxMemory}
+	if options.Relaxed {
+		n.settings.Durability = relaxed
+	}
 	n.identity.Store(&n.directory.Identity)
 	n.fsm = &fsm{engine: options.Engine, clock: &n.clock, fail: n.fail, store: n.directory.Store}
 	n.compactor.requests = make(chan struct{}, 1)
@@ -122,7 +125,7 @@ func Start(options Options) (*Node, error) {
 		_ = n.directory.Close()
 		return nil, fmt.Errorf("data directory %s: %w", options.DataDir, err)
 	}
-	n.log.Info("node started", "id", n.id, "data", options.DataDir, "durability", n.durability())
+	n.log.Info("node started", "id", n.id, "data", options.DataDir, "durability", n.settings.Durability)
 	go n.leadWhenElected()
 	go n.followEvents()
 	go n.compact()
@@ -147,24 +150,23 @@ func (n *Node) startRaft() (err error) {
 	config := raft.DefaultConfig()
 	config.LocalID = raft.ServerID(n.id)
 	config.Logger = raftLogger(n.warnings)
-	config.HeartbeatTimeout, config.ElectionTimeout = heartbeatTimeout+time.Millisecond, heartbeatTimeout+time.Millisecond
-	config.LeaderLeaseTimeout = heartbeatTimeout
-	config.MaxAppendEntries = maxAppendEntries
+	config.HeartbeatTimeout, config.ElectionTimeout = n.timeouts.forRaft()
+	config.LeaderLeaseTimeout = n.timeouts.leaderLease()
+	config.MaxAppendEntries = 1                                                     // see fillRequest
 	config.SnapshotThreshold, config.TrailingLogs = math.MaxUint64, trailingEntries // see compactor
 	config.ShutdownOnRemove, config.NoLegacyTelemetry = false, true
 
 	n.network = newNetwork(n)
 	store := n.directory.Store
 	logs, _ := raft.NewLogCache(cachedEntries, store) // fails only for a size of 0
-	n.transport = newTransport(n, config.Logger)
-	store.Overlap = func() bool {
-		r := n.transport.raft.Load()
-		return r != nil && !n.lone() && r.State() == raft.Leader
-	}
-	if n.raft, err = raft.NewRaft(config, n.fsm, logs, store, n.directory.Snapshots, n.transport); err != nil {
+	n.transport = newTransport(n, logs, config.Logger)
+	store.Overlap = func() bool { return !n.lone() && n.transport.leads() }
+	store.KeepFrom = n.firstNeededEntry
+	machine := newApplyQueue(n.fsm, func() bool { return n.transport.leads() || n.epoch.Load() != nil })
+	if n.raft, err = raft.NewRaft(config, machine, logs, store, n.directory.Snapshots, n.transport); err != nil {
 		return fmt.Errorf("it is damaged, or of a newer format: %w", err)
 	}
-	n.transport.raft.Store(n.raft)
+	n.transport.start(n.raft)
 	members := n.members()
 	switch {
 	case n.lone() && len(members) > 1:
@@ -217,6 +219,9 @@ func (n *Node) followEvents() {
 
 func (n *Node) upkeep() {
 	n.peers.watch(n, n.members())
+	n.adaptTimeouts()
+	n.recordHistory()
+	n.warnOfSettings()
 	if n.epoch.Load() != nil {
 		n.syncClock()
 	}
@@ -263,7 +268,7 @@ func (n *Node) Close() error {
 		e.drain()
 	}
 	// A follower closes its links once it has heard of the new leader and has its replies.
-	for wait := time.Now(); n.servedLinks.Load() > 0 && time.Since(wait) < time.Second; {
+	for wait := time.Now(); n.servedLinks.Load() > 0 && time.Since(wait) < n.timeouts.dial(); {
 		time.Sleep(retryPause)
 	}
 	n.cancel()
@@ -272,7 +277,7 @@ func (n *Node) Close() error {
 	select {
 	case err := <-closed:
 		return err
-	case <-time.After(callTimeout):
+	case <-time.After(n.timeouts.call()):
 		return errors.New("the disk does not answer")
 	}
 }

@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"maps"
+	"math"
 	"net"
 	"slices"
 	"sync"
@@ -10,11 +12,9 @@ import (
 	"github.com/hashicorp/raft"
 
 	"throttled/internal/fault"
+	"throttled/internal/recent"
 	"throttled/persistence"
 )
-
-// staleSighting is how long a peer's last word counts for.
-const staleSighting = 5 * pollInterval
 
 // peerWatch keeps asking the other members how they are. The zero value is ready.
 type peerWatch struct {
@@ -26,13 +26,23 @@ type peerWatch struct {
 // sighting is a peer's latest card.
 type sighting struct {
 	card
-	at time.Duration
+	// at is the uptime at which it arrived, and staleAt the one from which it no longer counts.
+	at, staleAt time.Duration
+	roundTrip   time.Duration
 	// wallOffset is its wall clock as a clock's offset, and lag how many entries it was behind this node.
 	wallOffset int64
 	lag        uint64
 }
 
-func (s sighting) fresh() bool { return s.ID != "" && uptime()-s.at < staleSighting }
+func (s sighting) fresh() bool { return s.ID != "" && uptime() < s.staleAt }
+
+// age is how long ago the peer answered, which is for ever if it never has.
+func (s sighting) age() time.Duration {
+	if s.ID == "" {
+		return math.MaxInt64
+	}
+	return uptime() - s.at
+}
 
 // watch starts and stops watchers to match the members.
 func (w *peerWatch) watch(n *Node, members []raft.Server) {
@@ -53,8 +63,9 @@ func (w *peerWatch) watch(n *Node, members []raft.Server) {
 			var ctx context.Context
 			ctx, w.watchers[m.Address] = context.WithCancel(n.ctx)
 			go func() {
+				var roundTrip recent.Median
 				for more := true; more; more = pause(ctx, pollInterval) {
-					w.poll(ctx, n, m.Address)
+					w.poll(ctx, n, m.Address, &roundTrip)
 				}
 			}()
 		}
@@ -62,35 +73,51 @@ func (w *peerWatch) watch(n *Node, members []raft.Server) {
 }
 
 // poll lasts as long as one connection.
-func (w *peerWatch) poll(ctx context.Context, n *Node, address raft.ServerAddress) {
+func (w *peerWatch) poll(ctx context.Context, n *Node, address raft.ServerAddress, roundTrip *recent.Median) {
 	conn, g, err := n.network.dial(ctx, address, hello{Purpose: forWatching})
 	if err != nil {
 		return
 	}
 	defer conn.Close()
-	for err == nil {
-		applied := n.fsm.current().Index
-		seen := sighting{g.From, uptime(), offsetOf(g.From.Wall), applied - min(applied, g.From.Applied)}
+	// The first question follows at once, to learn the round trip before it is needed.
+	for interval := time.Duration(0); ; interval = pollInterval {
+		applied, now := n.fsm.current().Index, uptime()
+		seen := sighting{
+			card: g.From, at: now, staleAt: now + n.timeouts.sighting(), roundTrip: roundTrip.Value(),
+			wallOffset: offsetOf(g.From.Wall), lag: applied - min(applied, g.From.Applied),
+		}
+		if leader, _ := n.otherLeader(); leader == address && seen.Time != 0 {
+			n.fsm.followTime(seen.Time)
+		}
 		w.mutex.Lock()
 		if ctx.Err() == nil {
 			w.sightings[address] = seen
 		}
 		w.mutex.Unlock()
-		if !pause(ctx, pollInterval) {
+		if !pause(ctx, interval) {
 			return
 		}
-		_ = conn.SetDeadline(time.Now().Add(dialTimeout))
+		asked := uptime()
+		_ = conn.SetDeadline(time.Now().Add(n.timeouts.dial()))
 		g = greeting{}
-		if _, err = conn.Write([]byte{0}); err == nil {
-			err = readMessage(conn, &g)
+		if _, err := conn.Write([]byte{0}); err != nil || readMessage(conn, &g) != nil {
+			return
 		}
+		roundTrip.Add(uptime() - asked)
 	}
+}
+
+// all returns the latest sighting of each other member that has ever answered.
+func (w *peerWatch) all() []sighting {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return slices.Collect(maps.Values(w.sightings))
 }
 
 // sight returns what is known of a member, which may be this node.
 func (n *Node) sight(member raft.Server) sighting {
 	if string(member.ID) == n.id {
-		return sighting{card: n.card(), at: uptime(), wallOffset: wallOffset()}
+		return sighting{card: n.card(), at: uptime(), staleAt: math.MaxInt64, wallOffset: wallOffset()}
 	}
 	n.peers.mutex.Lock()
 	defer n.peers.mutex.Unlock()
@@ -101,11 +128,11 @@ func (n *Node) card() card {
 	identity := n.currentIdentity()
 	c := card{
 		ID: n.id, Cluster: identity.Cluster, Voted: identity.Voted, Address: n.options.Advertise, Announce: n.options.Announce,
-		Release: n.options.Release, Format: persistence.Format, RuleFile: n.options.RuleFile.vote(),
+		settings: n.settings, WriteTime: n.directory.Store.WriteTime(), Format: persistence.Format, RuleFile: n.options.RuleFile.vote(),
 		Applied: n.fsm.current().Index, Wall: fault.Wall().UnixNano(), Stopping: n.stopping.Load(),
 	}
-	if n.epoch.Load() != nil {
-		c.Time = n.clock.now()
+	if e := n.epoch.Load(); e != nil {
+		c.Time, c.Busy = n.clock.now(), e.size.busy()
 	}
 	if r := n.transport.raft.Load(); r != nil { // Raft dials its peers as soon as it is made
 		c.Leader, _ = r.LeaderWithID()
@@ -124,17 +151,18 @@ func (n *Node) servePeer(conn net.Conn, h hello) (kept bool) {
 	}
 	switch h.Purpose {
 	case forRaft:
+		// Raft reads a snapshot on its main loop, which a leader that vanished halfway would block for ever.
 		select {
-		case n.network.raftConns <- incomingRaftConn{conn}:
+		case n.network.raftConns <- &pacedConn{Conn: conn, stall: n.timeouts.idle}:
 			return true
 		case <-n.ctx.Done():
 		}
 	case forCalls:
-		n.serveLink(conn)
+		n.serveLink(conn, h.From.Durability == strict)
 	case forRuleFile:
 		sendRuleFile(conn, n.options.RuleFile)
 	case forWatching:
-		for asked := []byte{0}; conn.SetDeadline(time.Now().Add(requestTimeout)) == nil; {
+		for asked := []byte{0}; conn.SetDeadline(time.Now().Add(n.timeouts.idle())) == nil; {
 			if _, err := conn.Read(asked); err != nil || writeMessage(conn, greeting{From: n.card()}) != nil {
 				break
 			}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -24,10 +25,13 @@ const (
 const retryPause = 20 * time.Millisecond
 
 var (
-	errNoLeader = &engine.Error{Code: engine.TryAgain, Text: "no leader could take the call within 2 s, and nothing was applied"}
-	errNotRead  = &engine.Error{Code: engine.TryAgain, Text: "the leader was lost before it answered"}
-	errInDoubt  = &engine.Error{Code: engine.Uncertain, Text: "the leader was lost while the call was in flight: it may have been applied"}
+	errNotRead = &engine.Error{Code: engine.TryAgain, Text: "the leader was lost before it answered"}
+	errInDoubt = &engine.Error{Code: engine.Uncertain, Text: "the leader was lost while the call was in flight: it may have been applied"}
 )
+
+func errNoLeader(waited time.Duration) *engine.Error {
+	return &engine.Error{Code: engine.TryAgain, Text: fmt.Sprintf("no leader could take the call within %g s, and nothing was applied", waited.Seconds())}
+}
 
 // Run decides a batch, here or on the leader. It is tried again only when it
 // has provably not been applied, so it is applied at most once.
@@ -48,7 +52,7 @@ func (n *Node) Run(b *engine.Batch) {
 	})
 	switch result {
 	case notApplied:
-		b.Fail(errNoLeader)
+		b.Fail(errNoLeader(n.timeouts.call()))
 	case unknown:
 		b.Fail(errNotRead)
 		for i := range b.Calls {
@@ -59,11 +63,11 @@ func (n *Node) Run(b *engine.Batch) {
 	}
 }
 
-// untilLeader repeats an attempt that is not applied, for up to callTimeout.
+// untilLeader repeats an attempt that is not applied, for up to the call time-out.
 func (n *Node) untilLeader(attempt func() outcome) outcome {
 	for start := uptime(); ; {
 		result := attempt()
-		if result != notApplied || uptime()-start >= callTimeout {
+		if result != notApplied || uptime()-start >= n.timeouts.call() {
 			return result
 		}
 		select {

@@ -13,15 +13,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-const (
-	rpcTimeout = 3 * time.Second
-	// pooledConnections is one for entries and one for heartbeats.
-	pooledConnections = 2
-	// idleRaftTimeout is how long an incoming connection may be silent. The leader's are never idle.
-	idleRaftTimeout = 2 * rpcTimeout
-	// hungDisk is how long a leader's write may take before it makes way for another.
-	hungDisk = time.Second
-)
+// pooledConnections is one for entries and one for heartbeats.
+const pooledConnections = 2
 
 // transport is Raft's network transport, with guards against what is known to
 // go wrong in hashicorp/raft v1.7.2. It embeds the concrete type to keep pre-votes.
@@ -29,30 +22,67 @@ type transport struct {
 	*raft.NetworkTransport
 	node *Node
 	raft atomic.Pointer[raft.Raft]
+	logs raft.LogStore
+	// toRaft has the requests that have been through the inbox.
+	toRaft     chan raft.RPC
+	preVotes   preVoteTieBreak
+	heartbeats heartbeats
+	progress   followerProgress
 }
 
-func newTransport(n *Node, logger hclog.Logger) *transport {
-	return &transport{node: n, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: streamLayer{n, make(chan struct{})}, Logger: logger, Timeout: rpcTimeout, MaxPool: pooledConnections, MsgpackUseNewTimeFormat: true,
+func newTransport(n *Node, logs raft.LogStore, logger hclog.Logger) *transport {
+	// It has no Timeout, because its connections are paced by their progress.
+	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: streamLayer{n, make(chan struct{})}, Logger: logger, MaxPool: pooledConnections, MsgpackUseNewTimeFormat: true,
 		// Pipelining can wedge a follower (hashicorp/raft#612), and one entry is in flight anyway.
 		MaxRPCsInFlight: 1,
-	})}
+	})
+	return &transport{
+		NetworkTransport: network, node: n, logs: logs,
+		toRaft: make(chan raft.RPC), preVotes: preVoteTieBreak{self: raft.ServerID(n.id)},
+	}
 }
+
+// start connects the transport to the Raft that was made with it.
+func (t *transport) start(r *raft.Raft) {
+	t.raft.Store(r)
+	go inbox{state: r, preVotes: &t.preVotes, toRaft: t.toRaft}.run(t.node.ctx, t.NetworkTransport.Consumer())
+}
+
+func (t *transport) leads() bool {
+	r := t.raft.Load()
+	return r != nil && r.State() == raft.Leader
+}
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.toRaft }
 
 // SetHeartbeatHandler leaves heartbeats to Raft's main loop. Their fast path
 // changes the term from another goroutine, and logs can then diverge (hashicorp/raft#695).
 func (*transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
 func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	return onLiveConnection(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+	return t.preVotes.ask(response, func() error {
+		return onLiveConnection(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
+	})
 }
 
 func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
 	return onLiveConnection(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
 }
 
-func (t *transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse) error {
-	return onLiveConnection(func() error { return t.NetworkTransport.TimeoutNow(id, target, request, response) })
+// TimeoutNow does not wait long for a successor that has vanished, because Raft
+// refuses entries meanwhile. The response has nothing that Raft reads.
+func (t *transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, request *raft.TimeoutNowRequest, _ *raft.TimeoutNowResponse) error {
+	sent := make(chan error, 1)
+	go func() {
+		sent <- onLiveConnection(func() error { return t.NetworkTransport.TimeoutNow(id, target, request, new(raft.TimeoutNowResponse)) })
+	}()
+	select {
+	case err := <-sent:
+		return err
+	case <-time.After(t.node.timeouts.election()):
+		return os.ErrDeadlineExceeded
+	}
 }
 
 // onLiveConnection repeats a call until it is past the pooled connections.
@@ -68,30 +98,42 @@ func onLiveConnection(call func() error) error {
 var errHungDisk = errors.New("this node's disk does not answer")
 
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	send := func() error { return t.appendEntries(id, target, request, response) }
 	if heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0; heartbeat {
-		return onLiveConnection(send)
+		return t.heartbeat(id, target, request)
+	}
+	if r := t.raft.Load(); r != nil {
+		fillRequest(request, t.logs, r)
 	}
 	// A follower commits up to the end of its own log, which past this request may be another leader's.
-	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
+	request.LeaderCommitIndex = min(request.LeaderCommitIndex, lastIndexOf(request))
 	// Raft counts this node's copy of an entry before it is synced.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, t.node.directory.Store.Durable())
 	// Raft backs off for up to 10 s from a follower that was down, and a majority may need it sooner.
 	for {
-		err := onLiveConnection(send)
+		err := t.appendEntries(id, target, request, response)
+		if err == nil && response.Success {
+			t.progress.acknowledged(id, request.Term, lastIndexOf(request))
+		}
 		if err == nil || !t.replicatesTo(target, request.Term) || !pause(t.node.ctx, pollInterval) {
 			return err
 		}
 	}
 }
 
+// heartbeat gives Raft no response, of which Raft would use only the part that VerifyLeader needs.
+func (t *transport) heartbeat(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest) error {
+	return t.heartbeats.send(target,
+		func() error { return t.appendEntries(id, target, request, new(raft.AppendEntriesResponse)) },
+		func() bool { return t.node.sight(raft.Server{Address: target}).age() < t.node.timeouts.signOfLife() })
+}
+
 // appendEntries falls silent while the disk hangs. Such a leader would go on
 // sending heartbeats, and lead for ever without committing (hashicorp/raft#503).
 func (t *transport) appendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	if t.node.directory.Store.Stalled() > hungDisk {
+	if t.node.directory.Store.Stalled() > t.node.timeouts.hungDisk() {
 		return errHungDisk
 	}
-	return t.NetworkTransport.AppendEntries(id, target, request, response)
+	return onLiveConnection(func() error { return t.NetworkTransport.AppendEntries(id, target, request, response) })
 }
 
 func (t *transport) replicatesTo(target raft.ServerAddress, term uint64) bool {
@@ -120,7 +162,8 @@ func (s streamLayer) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn
 	if err != nil {
 		return nil, err
 	}
-	return raftConn{conn, context.AfterFunc(s.node.ctx, func() { _ = conn.Close() })}, nil
+	paced := &pacedConn{Conn: conn, stall: s.node.timeouts.stall}
+	return raftConn{paced, context.AfterFunc(s.node.ctx, func() { _ = conn.Close() })}, nil
 }
 
 // Close is called once. The listener is the node's.
@@ -145,13 +188,4 @@ type raftConn struct {
 func (c raftConn) Close() error {
 	c.forget()
 	return c.Conn.Close()
-}
-
-// incomingRaftConn ends when its peer falls silent. Raft reads a snapshot on
-// its main loop, which a leader that vanished halfway would block for ever.
-type incomingRaftConn struct{ net.Conn }
-
-func (c incomingRaftConn) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(idleRaftTimeout))
-	return c.Conn.Read(p)
 }

@@ -22,6 +22,13 @@ func outrunLog(t *testing.T, s *harness.Server) {
 	for range 150 {
 		c.Expect("CL.TAKE filler fixed-window 1000000 1d", "0 ...")
 	}
+	harness.Eventually(t, func() error { // the log is kept for a member that was heard from a moment ago
+		list, err := s.Do("CL.NODE", "LIST")
+		if err == nil && len(list.Elems) > 1 && !strings.Contains(list.String(), "reachable=false") {
+			err = fmt.Errorf("%s still lists every member as reachable", s.Addr)
+		}
+		return err
+	})
 	snapshot(t, s)
 }
 
