@@ -22,14 +22,19 @@ func outrunLog(t *testing.T, s *harness.Server) {
 	for range 150 {
 		c.Expect("CL.TAKE filler fixed-window 1000000 1d", "0 ...")
 	}
-	harness.Eventually(t, func() error { // the log is kept for a member that was heard from a moment ago
+	snapshot(t, s)
+}
+
+// awaitLoss waits until a node has lost touch with a member. Until then it keeps the log that the member needs.
+func awaitLoss(t *testing.T, s *harness.Server) {
+	t.Helper()
+	harness.Eventually(t, func() error {
 		list, err := s.Do("CL.NODE", "LIST")
-		if err == nil && len(list.Elems) > 1 && !strings.Contains(list.String(), "reachable=false") {
+		if err == nil && !strings.Contains(list.String(), "reachable=false") {
 			err = fmt.Errorf("%s still lists every member as reachable", s.Addr)
 		}
 		return err
 	})
-	snapshot(t, s)
 }
 
 // wantSnapshotReceived checks that a node has a snapshot which it did not take.
@@ -50,6 +55,8 @@ func TestSnapshotReplacesAFollowersState(t *testing.T) {
 	awaitReply(t, behind, "CL.RULE GET dropped", "dropped BLOCK")
 	awaitInfo(t, behind, "raft_applied_index", infoOf(t, leader, "raft_applied_index"))
 	signal(t, syscall.SIGSTOP, behind) // so that it keeps its table
+	awaitLoss(t, leader)
+	awaitLoss(t, follower)
 
 	outrunLog(t, leader) // what is on its way to the frozen node ends before the DEL
 	expect(t, leader, "DEL drained", "1")
@@ -90,6 +97,7 @@ func TestFollowerCatchesUpBySnapshotUnderFullLoad(t *testing.T) {
 	c := startThree(t)
 	leader, _, behind := roles(t, c)
 	behind.Kill()
+	awaitLoss(t, leader)
 	writer := leader.Client(t)
 	harness.Check(t, takeEach(writer.Conn, "key:", 50_000))
 	outrunLog(t, leader)

@@ -64,6 +64,10 @@ func (r *Rig) Strand(m *Machine) error {
 		if leader.Number("raft_applied_index") < target {
 			return errors.Join(errors.New("the log does not grow"), failure)
 		}
+		// The leader keeps the log for a member that it heard from a moment ago.
+		if list, err := leader.Do("CL.NODE", "LIST"); err != nil || !strings.Contains(list.String(), "address="+m.PeerAddr+" role=voter reachable=false") {
+			return errors.Join(errors.New("the leader still hears from the node"), err)
+		}
 		return nil
 	})
 	return errors.Join(err, leader.Snapshot())
