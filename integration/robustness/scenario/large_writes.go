@@ -26,11 +26,16 @@ type transaction struct {
 	format string
 	// mayBeRefused allows an ERR that names a bound, in place of a commit.
 	mayBeRefused bool
+	// cutToFit sends a transaction that is refused again, a twentieth shorter each time.
+	cutToFit bool
 }
 
 var transactions = []transaction{
 	{name: "multi-plain", takes: "plain takes", count: 100_000, format: "CL.TAKE %s:%d token-bucket 10 365d"},
-	{name: "multi-id-largest", takes: "takes with ID, which write nearly as much as one may,", count: 60_000, format: "CL.TAKE %s:%d token-bucket 10 365d ID request-%[2]d"},
+	{
+		name: "multi-largest", takes: "takes with ID on long keys, cut down until it is just within the bound,", count: 50_000, cutToFit: true,
+		format: "CL.TAKE %s:%d:" + strings.Repeat("k", 200) + " token-bucket 10 365d ID request-%[2]d",
+	},
 	{name: "multi-id", takes: "takes with ID", count: 100_000, format: "CL.TAKE %s:%d token-bucket 10 365d ID request-%[2]d", mayBeRefused: true},
 	{
 		name: "multi-limits", takes: "takes of 4 clauses, under a rule of 16 limits,", count: 100_000, mayBeRefused: true,
@@ -73,11 +78,15 @@ func (t transaction) run(s *stage, links network.Condition, longestWait time.Dur
 	for _, m := range []*rig.Machine{leader, r.Others(leader)[0]} {
 		prefix := fmt.Sprint("large:", m.Index)
 		reply, took, err := t.send(s.dial(m), prefix)
+		for t.cutToFit && namesBound.MatchString(reply.Text) && t.count > 0 {
+			t.count = t.count * 19 / 20
+			reply, took, err = t.send(s.dial(m), prefix)
+		}
 		granted := len(reply.Elems) == t.count && !slices.ContainsFunc(reply.Elems, func(r harness.Reply) bool { return r.Kind != harness.Array || r.Elems[0].Int != 0 })
 		refused := reply.Kind == harness.Error && namesBound.MatchString(reply.Text)
 		s.expect(granted || refused && t.mayBeRefused, "through %v (%v leads), EXEC answered after %v: %s", m, leader, took.Round(time.Millisecond), describe(reply, err))
 		if granted || refused {
-			ends := s.do(leader, "EXISTS", prefix+":0", fmt.Sprint(prefix, ":", t.count-1)).Int
+			ends := s.do(leader, "EXISTS", t.command(prefix, 0)[1], t.command(prefix, t.count-1)[1]).Int
 			s.expect(granted && ends == 2 || refused && ends == 0, "of its first and last key, %d exist", ends)
 		}
 		s.sleep(time.Second)
@@ -85,11 +94,15 @@ func (t transaction) run(s *stage, links network.Condition, longestWait time.Dur
 	s.expectAftermath(r, leader, longestWait, bystanders)
 }
 
+func (t transaction) command(prefix string, number int) []string {
+	return strings.Fields(fmt.Sprintf(t.format, prefix, number))
+}
+
 // send returns the reply to EXEC, or the first error that a command got when it was queued.
 func (t transaction) send(conn *harness.Conn, prefix string) (reply harness.Reply, took time.Duration, err error) {
 	commands := [][]string{{"MULTI"}}
 	for i := range t.count {
-		commands = append(commands, strings.Fields(fmt.Sprintf(t.format, prefix, i)))
+		commands = append(commands, t.command(prefix, i))
 	}
 	queued, err := conn.Pipeline(commands...)
 	if err != nil {
