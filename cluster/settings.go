@@ -1,17 +1,14 @@
 package cluster
 
-// Setting names something that should be the same on all nodes.
-type Setting string
-
 // These are the settings that each node compares with the leader's.
 const (
-	SettingDurability Setting = "durability"
-	SettingMaxMemory  Setting = "max_memory"
-	SettingRelease    Setting = "release"
+	settingDurability = "durability"
+	settingMaxMemory  = "max_memory"
+	settingRelease    = "release"
 )
 
-// ComparedSettings lists every Setting.
-var ComparedSettings = []Setting{SettingDurability, SettingMaxMemory, SettingRelease}
+// ComparedSettings names the settings that should be the same on all nodes.
+var ComparedSettings = []string{settingDurability, settingMaxMemory, settingRelease}
 
 // memoryTolerance is one part in how many that two memory caps may differ by.
 // The default cap follows the host's memory, which varies between hosts of one size.
@@ -30,16 +27,16 @@ type settings struct {
 }
 
 // differences lists the settings that both nodes have given, and that differ.
-func (s settings) differences(other settings) (differing []Setting) {
+func (s settings) differences(other settings) (differing []string) {
 	if s.Durability != "" && other.Durability != "" && s.Durability != other.Durability {
-		differing = append(differing, SettingDurability)
+		differing = append(differing, settingDurability)
 	}
 	smaller, larger := min(s.MaxMemory, other.MaxMemory), max(s.MaxMemory, other.MaxMemory)
 	if smaller > 0 && larger-smaller > larger/memoryTolerance {
-		differing = append(differing, SettingMaxMemory)
+		differing = append(differing, settingMaxMemory)
 	}
 	if s.Release != "" && other.Release != "" && s.Release != other.Release {
-		differing = append(differing, SettingRelease)
+		differing = append(differing, settingRelease)
 	}
 	return differing
 }

@@ -23,7 +23,7 @@ type Status struct {
 	// LastLogTerm and LastLogIndex are those of the last entry that the node has stored, committed or not.
 	LastLogTerm, LastLogIndex uint64
 	// Differs lists the settings that are not the leader's.
-	Differs []Setting
+	Differs []string
 	// ElectionTimeout is the one in force, and WriteTime how long a small write to the disk has lately taken.
 	ElectionTimeout, WriteTime time.Duration
 	// Lag is how many entries the node is behind the leader; on the leader, how many its slowest follower is.
@@ -45,7 +45,7 @@ type Member struct {
 	Release, Announce string
 	Applied           uint64
 	// Differs lists its settings that are not the leader's.
-	Differs []Setting
+	Differs []string
 }
 
 // Status reads this node.

@@ -9,6 +9,8 @@ const (
 	// DefaultElectionTimeout is long enough that two busy cores cause no
 	// election. A dead leader is noticed after one to three of them.
 	DefaultElectionTimeout = 350 * time.Millisecond
+	// MaxElectionTimeout is the longest that an operator may choose.
+	MaxElectionTimeout = 30 * time.Second
 
 	// An election waits for four round trips if the candidate has to connect
 	// first. It also waits for four writes in a row: the term and the vote, on

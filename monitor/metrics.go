@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
+	"throttled/cluster"
 	"throttled/engine"
 	"throttled/engine/syntax"
 	"throttled/internal/admission"
@@ -176,6 +177,12 @@ func (s *Server) collectRaft(out samples) {
 	out.gauge("raft_applied_index", "The last log entry applied here.", float64(status.Applied), nil)
 	out.gauge("raft_lag_entries", "Entries that this node is behind the leader; on the leader, its slowest follower.", float64(status.Lag), nil)
 	out.gauge("clock_offset_seconds", "How far this node's wall clock is ahead of the cluster's time.", status.ClockOffset.Seconds(), nil)
+	out.gauge("raft_election_timeout_seconds", "The election time-out in force, which grows with slow disks and links.", status.ElectionTimeout.Seconds(), nil)
+	out.gauge("disk_write_seconds", "How long a small write to the log has lately taken to be durable.", status.WriteTime.Seconds(), nil)
+	for _, setting := range cluster.ComparedSettings {
+		out.gauge("settings_differ", "1 while this node's setting is not the leader's.",
+			oneIf(slices.Contains(status.Differs, setting)), prometheus.Labels{"setting": setting})
+	}
 	out.counter("raft_leader_changes_total", "Elected leaders that this node has seen.", status.LeaderChanges, nil)
 	out.counter("raft_snapshots_total", "Snapshots that this node has taken.", status.Snapshots, nil)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/tidwall/redcon"
 
@@ -53,6 +54,9 @@ func nodeList(c *conn, node Cluster, _ [][]byte) *engine.Error {
 		line := fmt.Sprintf("id=%s address=%s role=%s reachable=%t", m.ID, m.Address, m.Role, m.Reachable)
 		if m.Reachable {
 			line += fmt.Sprintf(" release=%s applied=%d", m.Release, m.Applied)
+		}
+		if m.Reachable && len(m.Differs) > 0 {
+			line += " differs=" + strings.Join(m.Differs, ",")
 		}
 		if m.Announce != "" {
 			line += " announce=" + m.Announce
@@ -125,6 +129,9 @@ func (t *infoText) raft(s cluster.Status) {
 	t.number("raft_term", int64(s.Term))
 	t.number("raft_voters", int64(s.Voters))
 	t.number("raft_applied_index", int64(s.Applied))
+	t.number("raft_last_log_term", int64(s.LastLogTerm))
+	t.number("raft_last_log_index", int64(s.LastLogIndex))
+	t.number("raft_election_timeout_ms", s.ElectionTimeout.Milliseconds())
 	t.number("raft_lag", int64(s.Lag))
 	t.number("raft_leader_changes", s.LeaderChanges)
 	t.number("cluster_format", int64(s.Format))

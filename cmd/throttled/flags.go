@@ -10,10 +10,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
+
+	"throttled/cluster"
 )
 
 var flagGroups = []kong.Group{
@@ -41,6 +44,8 @@ type flags struct {
 	ClusterSecret     string   `group:"cluster" placeholder:"SECRET" help:"Secret that peers prove to each other, and that encrypts their traffic."`
 	ClusterSecretFile string   `group:"cluster" placeholder:"FILE" help:"File of cluster secrets: any line is accepted, and the first is used."`
 	Announce          string   `group:"cluster" placeholder:"HOST:PORT" help:"Address at which clients reach this node; turns on the CLUSTER replies."`
+
+	ElectionTimeout time.Duration `group:"cluster" default:"350ms" placeholder:"DURATION" help:"Least time that a node waits for its leader or for votes (default ${default}); the other time-outs grow with it."`
 
 	Password          string `group:"access" placeholder:"SECRET" help:"Password of the user default."`
 	PasswordFile      string `group:"access" placeholder:"FILE" help:"File of such passwords: any line is accepted."`
@@ -88,6 +93,10 @@ func (f *flags) check() error {
 	switch {
 	case f.MaxClients < 1:
 		return errors.New("--max-clients must be at least 1")
+	case f.ElectionTimeout < cluster.DefaultElectionTimeout || f.ElectionTimeout > cluster.MaxElectionTimeout:
+		return fmt.Errorf("--election-timeout must be from %v to %v", cluster.DefaultElectionTimeout, cluster.MaxElectionTimeout)
+	case f.InMemory && f.ElectionTimeout != cluster.DefaultElectionTimeout:
+		return errors.New("--in-memory is one node without Raft, so it cannot have --election-timeout")
 	case f.InMemory && (clustered || f.Announce != ""):
 		return errors.New("--in-memory is one node without Raft, so it cannot have --peers or --announce")
 	case (f.TLSCert == "") != (f.TLSKey == "") || f.TLSClientCA != "" && f.TLSCert == "":

@@ -115,7 +115,7 @@ func (p *process) startBackend() (err error) {
 	}
 	options := cluster.Options{
 		Engine: p.engine, DataDir: f.DataDir, Relaxed: f.Durability == "relaxed",
-		Peers: f.Peers, Advertise: f.Advertise, Secret: p.clusterSecret, Announce: f.Announce,
+		Peers: f.Peers, Advertise: f.Advertise, Secret: p.clusterSecret, Announce: f.Announce, ElectionTimeout: f.ElectionTimeout,
 		RuleFile: &p.ruleFile, Release: version, Logger: p.logger, ObserveCommit: p.timings.ObserveCommit,
 	}
 	if len(f.Peers) > 0 {
