@@ -75,6 +75,15 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} refused a change to {{ $labels.flag }}, and would not start again. Its log says why."
 
+      # Settings differ during a rolling restart. Which node differs depends on which one leads,
+      # so the nodes are taken together, and an election does not start the wait again.
+      - alert: ThrottledSettingsDiffer
+        expr: max by (job, setting) (throttled_settings_differ) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The nodes of {{ $labels.job }} differ in {{ $labels.setting }}. Finish the rolling restart, or give them the same flags."
+
       - alert: ThrottledFrequentElections
         expr: max by (job) (increase(throttled_raft_leader_changes_total[15m])) > 5
         for: 1m

@@ -141,6 +141,20 @@ tests:
           - exp_labels: {instance: a, flag: --password-file, severity: warning}
             exp_annotations: {summary: "a refused a change to --password-file, and would not start again. Its log says why."}
 
+  - name: settings that differ across a change of leader, but not a rolling restart
+    interval: 1m
+    input_series:
+      - {series: 'throttled_settings_differ{job="t",instance="a",setting="durability"}', values: 1x19 0x20}
+      - {series: 'throttled_settings_differ{job="t",instance="b",setting="durability"}', values: 0x19 1x20}
+      - {series: 'throttled_settings_differ{job="t",instance="a",setting="release"}', values: 0x24 1x15}
+      - {series: 'throttled_settings_differ{job="t",instance="a",setting="max_memory"}', values: 0x40}
+    alert_rule_test:
+      - alertname: ThrottledSettingsDiffer
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: t, setting: durability, severity: warning}
+            exp_annotations: {summary: "The nodes of t differ in durability. Finish the rolling restart, or give them the same flags."}
+
   - name: a node that stays unready, but not one that restarts
     interval: 1m
     input_series:
