@@ -166,23 +166,32 @@ func TestRulesCountAgainstTheMemoryCap(t *testing.T) {
 }
 
 func BenchmarkRuleLookup(b *testing.B) {
-	for name, pattern := range map[string]string{"prefixes": "ip:%d.%d.%d.*", "ranges": "ip:%d.%d.%d.0/24"} {
+	address := func(i int) netip.Addr {
+		return netip.AddrFrom4([4]byte{byte(1 + i%200), byte(i / 200 % 250), byte(i / 50000 * 128), 0})
+	}
+	for name, pattern := range map[string]func(i int) string{
+		"prefixes":           func(i int) string { return strings.TrimSuffix(address(i).String(), "0") + "*" },
+		"ranges":             func(i int) string { return address(i).String() + "/24" },
+		"ranges of 16 sizes": func(i int) string { return fmt.Sprint(address(i), "/", 17+i*7%16) },
+	} {
 		b.Run(name, func(b *testing.B) {
 			n, batches := newNode(b), make([]engine.Batch, 1024)
 			var text []byte
 			for i := range engine.MaxRules {
-				text = fmt.Appendf(text, pattern+" token-bucket 1000000 1s\n", 1+i%200, i/200%250, i/50000*77)
+				text = fmt.Appendf(text, "ip:%s token-bucket 1000000 1s\n", pattern(i))
 			}
 			var load engine.Batch
 			load.Add(engine.OpRuleLoad).Text = text
 			n.run(&load)
-			for j := range 64 * len(batches) {
-				i := j * 7919 % engine.MaxRules
-				_ = addCall(&batches[j/64], fmt.Sprintf("TAKE ip:%d.%d.%d.%d", 1+i%200, i/200%250, i/50000*77, j%256))
+			for i := range 64 * len(batches) {
+				_ = addCall(&batches[i/64], fmt.Sprint("TAKE ip:", address(i*7919%engine.MaxRules)))
 			}
 			b.ResetTimer()
 			for i := 0; i < b.N; i += 64 {
 				n.run(&batches[i/64%len(batches)])
+			}
+			if call := &batches[0].Calls[1]; call.Err != nil {
+				b.Fatal(call.Err)
 			}
 		})
 	}

@@ -16,7 +16,10 @@ type prefetcher struct {
 	// lookups and probes have had their first step.
 	lookups []lookup
 	probes  []ruleProbe
-	spans   []table.Span
+	// ranges are the hashes of lookups in rangeTable that have had it.
+	ranges     []uint64
+	rangeTable *slotTable[rangeKey]
+	spans      []table.Span
 }
 
 const (
@@ -47,12 +50,22 @@ func (p *prefetcher) beginStep() {
 	spans := appendRecordSpans(p.spans[:0], p.lookups)
 	for _, probe := range p.probes {
 		if clause := probe.clause; clause.likelyRule == nil {
-			if clause.likelyRule = probe.candidate(); clause.likelyRule != nil {
+			if clause.likelyRule = probe.table.candidate(probe.hash); clause.likelyRule != nil {
 				spans = append(spans, clause.likelyRule.span())
 			}
 		}
 	}
-	p.lookups, p.probes, p.spans = p.lookups[:0], p.probes[:0], spans
+	for _, hash := range p.ranges {
+		if rule := p.rangeTable.candidate(hash); rule != nil {
+			spans = append(spans, rule.span())
+		}
+	}
+	p.forget()
+	p.spans = spans
+}
+
+func (p *prefetcher) forget() {
+	p.lookups, p.probes, p.ranges = p.lookups[:0], p.probes[:0], p.ranges[:0]
 }
 
 // add is the first step for a record.
@@ -62,7 +75,10 @@ func (p *prefetcher) add(l lookup) {
 
 func (p *prefetcher) endStep() {
 	for _, probe := range p.probes {
-		p.spans = append(p.spans, probe.slotSpan())
+		p.spans = append(p.spans, probe.table.slotSpan(probe.hash))
+	}
+	for _, hash := range p.ranges {
+		p.spans = append(p.spans, p.rangeTable.slotSpan(hash))
 	}
 	table.Prefetch(p.spans)
 }
@@ -71,7 +87,7 @@ func (p *prefetcher) endStep() {
 func (r *run) prefetch(calls []Call) (begun int) {
 	p, e := &r.prefetcher, r.engine
 	p.beginStep()
-	for ; begun < len(calls) && len(p.lookups)+len(p.probes) < prefetchStride; begun++ {
+	for ; begun < len(calls) && len(p.lookups)+len(p.probes)+len(p.ranges) < prefetchStride; begun++ {
 		c := &calls[begun]
 		for j := range min(len(c.Clauses), MaxClauses) {
 			clause := &c.Clauses[j]
@@ -81,7 +97,9 @@ func (r *run) prefetch(calls []Call) (begun int) {
 				r.reset()
 			}
 			if p.rules {
-				p.probes = e.rules.layers[Standing].appendProbes(p.probes, clause)
+				standing := &e.rules.layers[Standing]
+				p.probes = standing.appendProbes(p.probes, clause)
+				p.ranges, p.rangeTable = standing.ranges.appendProbes(p.ranges, clause.Key), &standing.ranges.table
 			}
 		}
 		if c.Token != nil {

@@ -28,8 +28,8 @@ func (r *run) setRule(c *Call) *Error {
 			return err
 		}
 	}
-	r.putRule(rule)
 	r.dropOtherSpellings(rule.Layer, rule.Pattern)
+	r.putRule(rule)
 	return nil
 }
 

@@ -40,7 +40,7 @@ func (s *lengthSet) count(length, change int) {
 func (x *ruleIndex) len() int { return int(x.size.rules) }
 
 func (x *ruleIndex) all(yield func(*Rule) bool) {
-	for _, slots := range [...][]ruleSlot{x.exact.slots, x.prefixes.slots} {
+	for _, slots := range [...][]slot[struct{}]{x.exact.slots, x.prefixes.slots} {
 		for _, slot := range slots {
 			if slot.rule != nil && !yield(slot.rule) {
 				return
@@ -96,7 +96,7 @@ func (x *ruleIndex) set(pattern string, rule *Rule) (old *Rule) {
 		x.lengths.count(len(prefix), x.prefixes.rules-before)
 	} else {
 		old = x.exact.set(pattern, rule)
-		x.ranges.set(pattern, rule)
+		x.ranges.replace(pattern, old, rule)
 	}
 	x.size = x.size.plus(sizeOf(rule)).minus(sizeOf(old))
 	return old

@@ -88,7 +88,11 @@ func (p *ruleParser) addLine(rules *ruleSet, line []byte) *Error {
 	if pasted := syntax.PastedInFirstWord(line); pasted != "" && !p.stored {
 		return Invalidf(`the pattern has %s: delete that, or if keys really have it, put the pattern in straight quotes (")`, pasted)
 	}
+	hasFalseSpace := bytes.ContainsRune(line, '\u00a0')
 	rule, err := p.parseLine(line)
+	if err != nil && hasFalseSpace {
+		return Invalidf("%s; the line has a no-break space (U+00A0), which does not separate words", err.Text)
+	}
 	if rule == nil {
 		return err
 	}

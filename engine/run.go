@@ -128,7 +128,7 @@ func (r *run) runCalls(calls []Call) {
 			break
 		}
 	}
-	r.prefetcher.lookups, r.prefetcher.probes = r.prefetcher.lookups[:0], r.prefetcher.probes[:0]
+	r.prefetcher.forget()
 }
 
 // runLocked runs one call, or one group, under the locks of all its keys.

@@ -86,8 +86,8 @@ func rangeOf(address netip.Addr, length []byte) (netip.Prefix, error) {
 }
 
 // SpelledBits returns how many bits of an address the start of its text fixes, in whole octets or groups.
-func SpelledBits(start []byte, address netip.Addr) int {
-	if address.Is4() {
+func SpelledBits(start []byte, isIPv4 bool) int {
+	if isIPv4 {
 		return 8 * bytes.Count(start, []byte("."))
 	}
 	groups := 0
