@@ -66,8 +66,10 @@ func TestStrangersShareLittleMemory(t *testing.T) {
 		_, _ = stranger(t, s).Write([]byte("*2\r\n$4\r\nAUTH\r\n$61000\r\n" + strings.Repeat("x", 60_000))) // it may be cut off
 	}
 	harness.Eventually(t, func() error {
-		if info, err := member.Info(); err != nil || info["errorstat_TRYAGAIN"] == "" || member.InfoInt("connected_clients") > mostHeld+1 {
-			return fmt.Errorf("%s clients are held, and %q were refused (%v)", info["connected_clients"], info["errorstat_TRYAGAIN"], err)
+		info, err := member.Info()
+		harness.Check(t, err)
+		if info["errorstat_TRYAGAIN"] == "" || member.InfoInt("connected_clients") > mostHeld+1 {
+			return fmt.Errorf("%s clients are held, and %q were refused", info["connected_clients"], info["errorstat_TRYAGAIN"])
 		}
 		return nil
 	})

@@ -93,7 +93,9 @@ func feed(b *testing.B, runner Runner, pipeline string) {
 		}
 	}
 	s := &Server{options: Options{Runner: runner}, errors: map[engine.Code]int64{}}
-	c := &conn{server: s, stream: discarding{}, session: session{user: defaultUser}}
+	c := &conn{ctx: b.Context(), server: s, stream: discarding{}, session: session{user: defaultUser}}
+	s.inputs.fill(inputBudget, freeShare)
+	c.tx.loan.from = &s.inputs
 	for b.Loop() {
 		for _, at := range keys {
 			strconv.AppendInt(frames[:at], 100_000+rand.Int64N(200_000), 10)

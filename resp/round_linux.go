@@ -24,6 +24,7 @@ type round struct {
 
 func newRound(server *Server, l *lane) *round {
 	r := &round{work: work{shared: true}, server: server, lane: l, overtaken: make(chan struct{})}
+	r.replies.from, r.keysLoan.from = &server.inputs, &server.inputs
 	r.overtake = time.AfterFunc(math.MaxInt64, func() {
 		for _, s := range r.seats {
 			l.remove(s)

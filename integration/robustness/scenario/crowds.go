@@ -28,12 +28,33 @@ import (
 )
 
 func init() {
+	register("crowd-of-idlers", "with 256 descriptors and 300 idle clients on each node, a dead leader is replaced within 2 s", crowdOfIdlers)
 	register("crowd-of-handshakes", "9,000 TLS handshakes at once, on either port, hold up only each other", crowdOfHandshakes)
 	register("crowd-of-pollers", "200 pollers of the dashboard or the metrics, with 100,000 rules, hold up only each other", crowdOfPollers)
 	register("crowd-of-strangers", "10,000 connections that never send AUTH take little memory, make way for others, and are dropped", crowdOfStrangers)
 }
 
 const mebibyte = 1 << 20
+
+func crowdOfIdlers(s *stage) {
+	const idlers, failover = 300, 2 * time.Second
+	r, leader := s.start(rig.Options{Size: 3, Config: harness.Config{HTTP: true, Wrap: []string{"sh", "-c", `ulimit -n 256 && exec "$@"`, "sh"}}})
+	before, after := s.watchAll(r.Machines...), s.watchAll(r.Others(leader)...)
+	for _, m := range r.Machines {
+		s.connectAll(m.Addr, idlers, func(net.Conn) {})
+		s.connectAll(m.HTTPAddr, idlers, func(net.Conn) {})
+	}
+	s.sleep(2 * time.Second)
+	s.expectUndisturbed(bystanderWait, before...)
+	for _, m := range r.Machines {
+		s.connectAll(m.Addr, idlers, func(net.Conn) {}) // These take the places that the bystanders have left.
+	}
+	leader.Kill()
+	s.sleep(failover + time.Second)
+	for _, b := range after {
+		s.expectWithin(fmt.Sprintf("the longest time without a grant on %v", b.node), b.stop().longestOutage, failover)
+	}
+}
 
 func crowdOfHandshakes(s *stage) {
 	const handshakes = 9000
