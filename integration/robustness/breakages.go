@@ -73,6 +73,18 @@ var breakages = []breakage{
 		name: "answer a call with ID early in relaxed mode", file: "cluster/epoch.go", faults: "isolate the leader", relaxed: true,
 		sound: " && !b.Strict()", broken: "",
 	},
+	{
+		name: "refuse entries that follow a snapshot and are sent twice", file: "cluster/inbox.go", faults: "after a snapshot", stalls: true,
+		sound: "skipHeldEntries(request, in.state.AppliedIndex())", broken: "_ = request",
+	},
+	{
+		name: "send 32 entries for each round trip", file: "cluster/replication.go", faults: "distant follower", stalls: true,
+		sound: "index <= last && size < maxAppendBytes", broken: "index <= last && len(entries) < 32",
+	},
+	{
+		name: "keep the time-outs of quick disks", file: "cluster/timeouts.go", faults: "slow syncs on all", stalls: true,
+		sound: " + electionWrites*m.write", broken: "",
+	},
 }
 
 func (b breakage) source() (string, error) {

@@ -29,9 +29,9 @@ func TestMain(m *testing.M) {
 
 // The faults that catch the most always come up. The seed draws the others.
 func TestPromisesHoldUnderFaults(t *testing.T) {
-	sharpest := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|slow leader|crash at commit.done|later term|jumps forward"))
+	sharpest := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|slow leader|crash at commit.done|later term|jumps forward|reply after a snapshot"))
 	lossy := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|crash at commit.cut"))
-	drawn := deal(without(lengthy|stallsRelease1, catalogue(nil)), 12, *seed)
+	drawn := deal(without(lengthy, catalogue(nil)), 12, *seed)
 	rounds := []round{
 		{size: 3, faults: deal(sharpest, len(sharpest), *seed)},
 		{size: 3, faults: drawn[:7]},
