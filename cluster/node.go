@@ -48,12 +48,8 @@ type Options struct {
 	ObserveCommit func(time.Duration)
 }
 
-const (
-	// pollInterval is the beat of all upkeep: peers, clocks and snapshots.
-	pollInterval = 100 * time.Millisecond
-	// cachedEntries is enough for followers that keep up. The cache counts entries, not bytes.
-	cachedEntries = 16
-)
+// pollInterval is the beat of all upkeep: peers, clocks and snapshots.
+const pollInterval = 100 * time.Millisecond
 
 // Node is one member of a cluster. It is safe for concurrent use.
 type Node struct {
@@ -158,7 +154,7 @@ func (n *Node) startRaft() (err error) {
 
 	n.network = newNetwork(n)
 	store := n.directory.Store
-	logs, _ := raft.NewLogCache(cachedEntries, store) // fails only for a size of 0
+	logs := &persistence.LogCache{LogStore: store}
 	n.transport = newTransport(n, logs, config.Logger)
 	store.Overlap = func() bool { return !n.lone() && n.transport.leads() }
 	store.KeepFrom = n.firstNeededEntry

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"throttled/integration/harness"
 	"throttled/integration/robustness/network"
 	"throttled/integration/robustness/rig"
 )
@@ -21,19 +22,23 @@ import (
 
 func init() {
 	register("quick-failover", "quick hosts fail over in under a second, and without a majority the error comes after about 2 s", quickFailover)
-	register("distant-failovers", "when one of three nodes 150 ms apart dies, no call that is sent afterwards fails", distantFailovers)
+	register("distant-failovers", "when one of three nodes 150 ms apart dies, no call that is sent a round trip later fails", distantFailovers)
+	register("slow-syncs-unmeasured", "an idle cluster whose syncs have come to take 150 ms elects a leader within 5 s", unmeasuredDisks)
+	register("slower-with-flag", "with --election-timeout, nodes 500 ms apart with syncs of 300 ms fail over without an error", slowerWithFlag)
 	register("distant-compaction", "a follower 150 ms away is sent no snapshot while the leader compacts its log under load", distantCompaction)
 	register("large-writes-queue", "large writes that come together over links of 100 Mbit/s all commit, and others are served", largeWritesQueue)
 	register("peer-port-handshakes", "a flood of handshakes on the peer port causes no election and holds nobody up", peerPortHandshakes)
 }
 
 // failOver kills the leader, and returns how long a follower then takes to grant a call. It starts the node again.
-func (s *stage) failOver(r *rig.Rig) time.Duration {
+// The call is sent once the news has had time to arrive, since one that is on its way to a dead leader can only get UNCERTAIN.
+func (s *stage) failOver(r *rig.Rig, newsDelay time.Duration) time.Duration {
 	leader, err := r.Leader()
 	s.must(err)
 	conn := s.dial(r.Others(leader)[0])
 	leader.Kill()
 	killed := time.Now()
+	s.sleep(newsDelay)
 	reply, err := conn.Do("CL.TAKE", "after", "fixed-window", "1000", "365d")
 	took := time.Since(killed)
 	s.expect(reply.Matches("0 ..."), "after %v: %s", took.Round(time.Millisecond), describe(reply, err))
@@ -46,7 +51,7 @@ func quickFailover(s *stage) {
 	r, _ := s.start(rig.Options{Size: 3})
 	failovers := make([]time.Duration, 9)
 	for i := range failovers {
-		failovers[i] = s.failOver(r)
+		failovers[i] = s.failOver(r, 20*time.Millisecond)
 	}
 	slices.Sort(failovers)
 	s.expectWithin("the median failover", failovers[len(failovers)/2], time.Second)
@@ -71,8 +76,37 @@ func quickFailover(s *stage) {
 func distantFailovers(s *stage) {
 	r, _ := s.start(rig.Options{Size: 3, Prepare: func(r *rig.Rig) { r.SetAllLinks(network.Distant(farRoundTrip)) }})
 	for range 8 {
-		s.failOver(r)
+		s.failOver(r, farRoundTrip)
 	}
+}
+
+func unmeasuredDisks(s *stage) {
+	for range 4 {
+		r, leader := s.start(rig.Options{Size: 3, OwnDisks: true})
+		s.sleep(2 * time.Second)
+		for _, m := range r.Machines {
+			m.Disk.SetSyncTime(150 * time.Millisecond)
+		}
+		leader.Kill()
+		killed := time.Now()
+		_, err := r.Leader()
+		s.must(err)
+		s.expectWithin("from the leader's death until another leads", time.Since(killed), 5*time.Second)
+		r.Kill(r.Others(leader)...)
+	}
+}
+
+func slowerWithFlag(s *stage) {
+	const roundTrip = 500 * time.Millisecond
+	r, _ := s.start(rig.Options{Size: 3, OwnDisks: true, Config: harness.Config{Args: []string{"--election-timeout", "3s"}}})
+	r.SetAllLinks(network.Distant(roundTrip))
+	for _, m := range r.Machines {
+		m.Disk.SetSyncTime(300 * time.Millisecond)
+	}
+	bystanders := s.watchAll(r.Machines...)
+	s.sleep(6 * time.Second)
+	s.expectUndisturbed(5*time.Second, bystanders...)
+	s.failOver(r, roundTrip)
 }
 
 func distantCompaction(s *stage) {
