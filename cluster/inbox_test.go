@@ -49,7 +49,7 @@ func newFollower(t *testing.T) follower {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = r.Shutdown().Error() })
-	return follower{inbox{state: r, preVotes: &preVoteTieBreak{self: "follower"}, toRaft: transport.toRaft}, t, r}
+	return follower{inbox{state: r, preVotes: &preVoteTieBreak{self: "follower", headStart: new(timeouts).headStart}, toRaft: transport.toRaft}, t, r}
 }
 
 func (f follower) send(rpc raft.RPC) raft.RPCResponse {

@@ -70,8 +70,14 @@ func (t *timeouts) heartbeat() time.Duration {
 // election is how long a candidate waits for votes, and how long Raft gives a transfer.
 func (t *timeouts) election() time.Duration { return DefaultElectionTimeout + t.extra() }
 
-// call is how long a batch waits for a leader, or for the commit of a small entry. It covers a failover.
-func (t *timeouts) call() time.Duration { return 2*time.Second + 4*t.extra() }
+// call is how long a batch waits for a leader, or for the commit of a small entry. It covers a
+// failover: the flag delays the start of the election, and slow hosts each of its steps.
+func (t *timeouts) call() time.Duration {
+	return 2*time.Second + 4*(t.configured+time.Duration(t.measured.Load()))
+}
+
+// headStart is how long a candidate with a pre-vote needs to store its own vote and ask for this node's.
+func (t *timeouts) headStart() time.Duration { return time.Duration(t.measured.Load()) * 2 / 3 }
 
 // link is how long a follower waits for the leader's answer. It lets the leader's own time-out speak first.
 func (t *timeouts) link() time.Duration { return t.call() + 200*time.Millisecond + t.extra() }

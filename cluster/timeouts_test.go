@@ -19,7 +19,7 @@ func TestTimeoutsFollowDisksAndDistance(t *testing.T) {
 		"another far member": {0, measurements{150 * ms, ms, ms}, 350 * ms, 850 * ms, 4000 * ms},
 		"syncs of 150 ms":    {0, measurements{ms, ms, 300 * ms}, 350 * ms, 1750 * ms, 7600 * ms},
 		"a disk that hangs":  {0, measurements{ms, ms, time.Minute}, 350 * ms, 4350 * ms, 18000 * ms},
-		"the flag":           {650 * ms, measurements{150 * ms, 150 * ms, ms}, 1000 * ms, 1000 * ms, 4600 * ms},
+		"the flag":           {650 * ms, measurements{150 * ms, 150 * ms, ms}, 1000 * ms, 1000 * ms, 6600 * ms},
 	} {
 		got := &timeouts{configured: c.configured}
 		got.adapt(c.measured)

@@ -39,7 +39,7 @@ func newTransport(n *Node, logs raft.LogStore, logger hclog.Logger) *transport {
 	})
 	return &transport{
 		NetworkTransport: network, node: n, logs: logs,
-		toRaft: make(chan raft.RPC), preVotes: preVoteTieBreak{self: raft.ServerID(n.id)},
+		toRaft: make(chan raft.RPC), preVotes: preVoteTieBreak{self: raft.ServerID(n.id), headStart: n.timeouts.headStart},
 	}
 }
 

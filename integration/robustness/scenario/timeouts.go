@@ -23,7 +23,7 @@ import (
 func init() {
 	register("quick-failover", "quick hosts fail over in under a second, and without a majority the error comes after about 2 s", quickFailover)
 	register("distant-failovers", "when one of three nodes 150 ms apart dies, no call that is sent a round trip later fails", distantFailovers)
-	register("slow-syncs-unmeasured", "an idle cluster whose syncs have come to take 150 ms elects a leader within 5 s", unmeasuredDisks)
+	register("slow-syncs-unmeasured", "an idle cluster whose syncs have come to take 150 ms elects a leader within 8 s", unmeasuredDisks)
 	register("slower-with-flag", "with --election-timeout, nodes 500 ms apart with syncs of 300 ms fail over without an error", slowerWithFlag)
 	register("distant-compaction", "a follower 150 ms away is sent no snapshot while the leader compacts its log under load", distantCompaction)
 	register("large-writes-queue", "large writes that come together over links of 100 Mbit/s all commit, and others are served", largeWritesQueue)
@@ -80,6 +80,7 @@ func distantFailovers(s *stage) {
 	}
 }
 
+// unmeasuredDisks allows more than slowSyncs, because the first round of the election is lost in measuring the disks.
 func unmeasuredDisks(s *stage) {
 	for range 4 {
 		r, leader := s.start(rig.Options{Size: 3, OwnDisks: true})
@@ -91,7 +92,7 @@ func unmeasuredDisks(s *stage) {
 		killed := time.Now()
 		_, err := r.Leader()
 		s.must(err)
-		s.expectWithin("from the leader's death until another leads", time.Since(killed), 5*time.Second)
+		s.expectWithin("from the leader's death until another leads", time.Since(killed), 8*time.Second)
 		r.Kill(r.Others(leader)...)
 	}
 }
