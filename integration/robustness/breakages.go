@@ -74,6 +74,10 @@ var breakages = []breakage{
 		sound: " && !b.Strict()", broken: "",
 	},
 	{
+		name: "flush only the leader", file: "engine/changes.go", faults: "FLUSHALL",
+		sound: "e.clearShards(scaleShard)", broken: "",
+	},
+	{
 		name: "refuse entries that follow a snapshot and are sent twice", file: "cluster/inbox.go", faults: "after a snapshot", stalls: true,
 		sound: "skipHeldEntries(request, in.state.AppliedIndex())", broken: "_ = request",
 	},
@@ -148,6 +152,9 @@ func (b breakage) catch(ctx context.Context, seed uint64) error {
 			fmt.Printf("CAUGHT %q in round %d, after %v\n%v\n\n", b.name, i+1, time.Since(start).Round(time.Second), err)
 			return nil
 		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	return errors.Join(errors.New("no round showed the bug"), err)
 }

@@ -86,8 +86,7 @@ func (c campaign) Run(ctx context.Context) error {
 		defer mutex.Unlock()
 		if err != nil {
 			failures++
-			fmt.Printf("FAILED: %v\nto run it again: faults --seed %d --round %d --pipeline %d --mixed %s --faults 1 --clusters 1\n",
-				err, r.seed, c.Round, c.Pipeline, c.Mixed)
+			fmt.Printf("FAILED: %v\nto run it again, repeat the command with --seed %d --clusters 1\n", err, r.seed)
 		} else {
 			sum.add(t)
 			fmt.Printf("%6.0f s: %d faults and %d checked calls so far\n", time.Since(start).Seconds(), sum.faultCount(), sum.checked())

@@ -104,41 +104,49 @@ func (t *trial) inflictAll(ctx context.Context, r round) error {
 		for since := time.Now(); !r.relaxed && t.load.answered() < r.pace*int64(i+1) && time.Since(since) < longestCalm; {
 			time.Sleep(calm / 4)
 		}
-		leader, err := t.Leader()
-		if err != nil {
-			return err
+		// A fault of the network goes together with the next, if that can bear it.
+		first := i
+		if next := i + 1; r.faults[i].is(ofNetwork) && next < len(r.faults) && r.faults[next].is(combines) {
+			i = next
 		}
-		if len(t.outdated()) == 0 {
-			t.progress.enforce(t.bound)
-		}
-		first, began := i, time.Now()
-		t.load.easeAt.Store(int64(t.load.now() + fullLoadFor))
-		f, beside := r.faults[i], make(chan error, 1)
-		// Faults of the network go together with the next, if that can bear it.
-		if next := i + 1; f.is(ofNetwork) && next < len(r.faults) && r.faults[next].is(combines) {
-			go func(f fault, stream int) { beside <- t.inflict(f, leader, r.seed, stream) }(f, i)
-			f, i = r.faults[next], next
-		} else {
-			beside <- nil
-		}
-		err = errors.Join(t.inflict(f, leader, r.seed, i), <-beside)
-		mended := time.Now()
-		if err == nil {
-			err = t.awaitRecovery()
-		}
-		if stalled := t.progress.err(); stalled != nil && !errors.Is(err, stalled) {
-			err = errors.Join(stalled, err)
-		}
-		if err != nil {
-			return fmt.Errorf("fault %d, %s: %w", i, f.name, err)
-		}
-		t.load.easeAt.Store(0)
-		took := timing{whole: time.Since(began), outage: t.progress.takeLongest(), recovery: time.Since(mended)}
-		for _, f := range r.faults[first : i+1] {
-			t.totals.longest[f.name] = t.totals.longest[f.name].worst(took)
+		if err := t.endure(r.faults[first:i+1], r.seed, first); err != nil {
+			return fmt.Errorf("fault %d, %s: %w", i, r.faults[i].name, err)
 		}
 	}
-	return t.load.awaitRefills()
+	return errors.Join(t.load.awaitRefills(), t.progress.err())
+}
+
+// endure inflicts faults side by side, and waits until the cluster has recovered. The first has that number in its round.
+func (t *trial) endure(faults []fault, seed uint64, first int) error {
+	leader, err := t.Leader()
+	if err != nil {
+		return err
+	}
+	if len(t.outdated()) == 0 {
+		t.progress.enforce(t.bound)
+	}
+	began := time.Now()
+	t.load.easeAt.Store(int64(t.load.now() + fullLoadFor))
+	defer t.load.easeAt.Store(0)
+	failures := make([]error, len(faults))
+	var inflicting sync.WaitGroup
+	for i, f := range faults {
+		inflicting.Go(func() { failures[i] = t.inflict(f, leader, seed, first+i) })
+	}
+	inflicting.Wait()
+	mended := time.Now()
+	err = errors.Join(failures...)
+	if err == nil {
+		err = t.awaitRecovery()
+	}
+	if stalled := t.progress.err(); stalled != nil && !errors.Is(err, stalled) {
+		err = errors.Join(stalled, err)
+	}
+	took := timing{whole: time.Since(began), outage: t.progress.takeLongest(), recovery: time.Since(mended)}
+	for _, f := range faults {
+		t.totals.longest[f.name] = t.totals.longest[f.name].worst(took)
+	}
+	return err
 }
 
 // awaitRecovery waits until every member votes, serves and has caught up. Release 1 is given far longer.
@@ -152,6 +160,9 @@ func (t *trial) awaitRecovery() error {
 	}
 	if err := awaitCatchUp(t.Machines, bound-time.Since(mended)); err != nil {
 		return err
+	}
+	if took := time.Since(mended); took > bound { // A single question can outlast the bound.
+		return fmt.Errorf("%w: the cluster took %v to recover", errNoProgress, took)
 	}
 	if t.upgrade != nil {
 		return t.checkFormat()

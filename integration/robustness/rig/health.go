@@ -17,9 +17,6 @@ import (
 // AwaitHealth waits until the nodes, and no others, are caught-up voters, and each has got a write through.
 func (r *Rig) AwaitHealth() error { return r.AwaitHealthWithin(3 * harness.Patience) }
 
-// ErrUnhealthy says that the nodes all run, and are not a healthy cluster.
-var ErrUnhealthy = errors.New("the cluster did not recover")
-
 // AwaitHealthWithin is AwaitHealth with a bound of the caller's.
 func (r *Rig) AwaitHealthWithin(bound time.Duration) error {
 	var exited error
@@ -43,7 +40,7 @@ func (r *Rig) AwaitHealthWithin(bound time.Duration) error {
 		})
 	})
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnhealthy, err)
+		return fmt.Errorf("the cluster did not recover: %w", err)
 	}
 	for _, m := range r.Machines {
 		m.outsider.Store(false)
