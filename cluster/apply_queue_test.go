@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"io"
 	"slices"
 	"testing"
@@ -45,7 +46,7 @@ func TestFollowerQueuesEntriesInOrderWithoutHoldingRaftUp(t *testing.T) {
 		if uptime() != 0 {
 			t.Errorf("Raft was held up for %v", uptime())
 		}
-		if err := snapshot.Persist(nil); err != errSpoiled {
+		if err := snapshot.Persist(nil); !errors.Is(err, errSpoiled) {
 			t.Errorf("the snapshot gave %v", err)
 		}
 		_ = q.Restore(nil)
