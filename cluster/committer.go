@@ -81,6 +81,7 @@ func (n *Node) openEpoch() (*epoch, error) {
 			return nil, nil
 		}
 	}
+	n.rules.beginEpoch()
 	load := n.rules.dueFromOwnFile(n.clock.now())
 	e := n.fsm.lead(opening, func(journal *engine.Journal) *epoch { return newEpoch(n, opening, journal) })
 	if e == nil {

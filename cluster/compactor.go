@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 const (
@@ -91,10 +91,10 @@ func (n *Node) firstNeededEntry() uint64 {
 	return needed
 }
 
-var errBehind = &engine.Error{Code: engine.TryAgain, Text: "this node is behind the leader: take the backup from another"}
+var errBehind = &call.Error{Code: call.TryAgain, Text: "this node is behind the leader: take the backup from another"}
 
 // Backup returns a snapshot with every change that was acknowledged before the call.
-func (n *Node) Backup() (io.ReadCloser, *engine.Error) {
+func (n *Node) Backup() (io.ReadCloser, *call.Error) {
 	leader, failure := n.askLeader(hello{Purpose: forBarrier})
 	if failure != nil {
 		return nil, errNotLeading
@@ -114,7 +114,7 @@ func (n *Node) Backup() (io.ReadCloser, *engine.Error) {
 		_, content, err = future.Open()
 	}
 	if err != nil {
-		return nil, &engine.Error{Code: engine.TryAgain, Text: "cannot take a snapshot: " + err.Error()}
+		return nil, &call.Error{Code: call.TryAgain, Text: "cannot take a snapshot: " + err.Error()}
 	}
 	return content, nil
 }

@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 const (
@@ -19,8 +19,8 @@ const (
 )
 
 // isLarge reports whether a batch may write many megabytes.
-func isLarge(b *engine.Batch) bool {
-	return len(b.Calls) > largeBatch || b.Has(engine.Heavy) && b.Has(engine.Writes)
+func isLarge(b *call.Batch) bool {
+	return len(b.Calls) > largeBatch || b.Has(call.Heavy) && b.Has(call.Writes)
 }
 
 // entrySize keeps an epoch's entries within bounds. A batch that finds the open

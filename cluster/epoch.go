@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"throttled/engine"
+	"throttled/engine/call"
 )
 
 const (
@@ -78,10 +79,10 @@ type ticket struct {
 }
 
 // begin decides a batch. Its results may be passed on only if the ticket says that it is answered.
-func (e *epoch) begin(b *engine.Batch) ticket { return e.beginAs(b, e.node.options.Relaxed) }
+func (e *epoch) begin(b *call.Batch) ticket { return e.beginAs(b, e.node.options.Relaxed) }
 
 // beginAs is begin with the durability that the batch's client has been promised.
-func (e *epoch) beginAs(b *engine.Batch, relaxed bool) ticket {
+func (e *epoch) beginAs(b *call.Batch, relaxed bool) ticket {
 	n := e.node
 	if isLarge(b) {
 		if !e.size.takeTurn() {

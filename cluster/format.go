@@ -6,7 +6,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/format"
 	"throttled/persistence"
 )
 
@@ -57,14 +58,14 @@ func (n *Node) keepFormat() {
 }
 
 // forward passes a batch to the leader, in a form that its release understands.
-func (n *Node) forward(leader raft.ServerAddress, b *engine.Batch) outcome {
-	if n.options.Engine.Format() < engine.Format2 {
+func (n *Node) forward(leader raft.ServerAddress, b *call.Batch) outcome {
+	if n.options.Engine.Format() < format.V2 {
 		switch seen := n.sight(raft.Server{Address: leader}); {
-		case seen.Format >= int(engine.Format2):
+		case seen.Format >= int(format.V2):
 		case !seen.fresh():
 			return notApplied
 		default:
-			restore := b.Downgrade(time.Now().UnixNano())
+			restore := call.Downgrade(b, time.Now().UnixNano())
 			defer restore()
 		}
 	}

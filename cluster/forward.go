@@ -14,7 +14,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // A link carries a follower's batches to the leader, and their outcomes back
@@ -36,7 +36,7 @@ type forwarder struct {
 	turn  atomic.Uint32
 	slots [maxLinks]linkSlot
 	// heavy keeps listings, loads and look-ups from holding up ordinary calls, or each other.
-	heavy [engine.Workloads]linkSlot
+	heavy [call.Workloads]linkSlot
 	// large does the same for large writes.
 	large linkSlot
 }
@@ -46,9 +46,9 @@ type linkSlot struct {
 	link  *link
 }
 
-func (f *forwarder) forward(n *Node, leader raft.ServerAddress, b *engine.Batch) outcome {
+func (f *forwarder) forward(n *Node, leader raft.ServerAddress, b *call.Batch) outcome {
 	// The leader runs each link on one core.
-	slot, heavy := &f.slots[f.turn.Add(1)%uint32(min(maxLinks, max(1, runtime.NumCPU()/2)))], b.Has(engine.Heavy)
+	slot, heavy := &f.slots[f.turn.Add(1)%uint32(min(maxLinks, max(1, runtime.NumCPU()/2)))], b.Has(call.Heavy)
 	if isLarge(b) {
 		slot = &f.large
 	} else if heavy {
@@ -62,7 +62,7 @@ func (f *forwarder) forward(n *Node, leader raft.ServerAddress, b *engine.Batch)
 	l := slot.link
 	slot.mutex.Unlock()
 	result := l.send(b)
-	if result == unknown && !b.Has(engine.Writes) {
+	if result == unknown && !b.Has(call.Writes) {
 		return notApplied
 	}
 	return result
@@ -85,7 +85,7 @@ type link struct {
 }
 
 type forwarded struct {
-	batch   *engine.Batch
+	batch   *call.Batch
 	since   time.Duration
 	size    int
 	outcome chan outcome
@@ -93,7 +93,7 @@ type forwarded struct {
 
 var forwardeds = sync.Pool{New: func() any { return &forwarded{outcome: make(chan outcome, 1)} }}
 
-func (l *link) send(b *engine.Batch) outcome {
+func (l *link) send(b *call.Batch) outcome {
 	f := forwardeds.Get().(*forwarded)
 	defer forwardeds.Put(f)
 	l.mutex.Lock()

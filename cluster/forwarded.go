@@ -5,7 +5,7 @@ import (
 	"net"
 	"sync"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // maxHeldReplies bounds the batches of one link that wait for their commit.
@@ -32,7 +32,7 @@ func (n *Node) serveLink(conn net.Conn, strictFollower bool) {
 	defer close(held)
 
 	in := bufio.NewReaderSize(conn, linkBuffer)
-	var batch engine.Batch
+	var batch call.Batch
 	var frame []byte
 	for {
 		var err error
@@ -50,7 +50,7 @@ func (n *Node) serveLink(conn net.Conn, strictFollower bool) {
 		})
 		held <- reply
 		if len(frame) > 16*linkBuffer {
-			batch = engine.Batch{}
+			batch = call.Batch{}
 		}
 	}
 }

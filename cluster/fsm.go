@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"throttled/engine"
+	"throttled/engine/format"
 	"throttled/internal/fault"
 	"throttled/persistence"
 )
@@ -77,7 +78,7 @@ func (f *fsm) Apply(log *raft.Log) any {
 		f.rollBack()
 		if entry.Format > at.Format {
 			at.Format = entry.Format
-			f.engine.Upgrade(engine.Format(at.Format))
+			f.engine.Upgrade(format.Version(at.Format))
 			f.spoilSnapshot() // which has to be in one format
 		}
 		at.Epoch, at.Sequence, at.Formed = log.Index, 0, at.Formed || entry.Formed

@@ -9,12 +9,13 @@ import (
 	"github.com/hashicorp/raft"
 
 	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/persistence"
 )
 
-func throttle(key string, burst, count, seconds, cost int64) *engine.Batch {
-	b := new(engine.Batch)
-	clause := b.AddClause(b.Add(engine.OpTake), []byte(key))
+func throttle(key string, burst, count, seconds, cost int64) *call.Batch {
+	b := new(call.Batch)
+	clause := b.AddClause(b.Add(call.OpTake), []byte(key))
 	clause.Limit, clause.Cost = b.NewLimit(), cost
 	if err := clause.Limit.SetThrottle(burst-1, count, seconds); err != nil {
 		panic(err)
@@ -23,7 +24,7 @@ func throttle(key string, burst, count, seconds, cost int64) *engine.Batch {
 }
 
 // take charges a bucket of 100 that does not refill within a test.
-func take(key string, cost int64) *engine.Batch { return throttle(key, 100, 1, 86400, cost) }
+func take(key string, cost int64) *call.Batch { return throttle(key, 100, 1, 86400, cost) }
 
 // replica is a node without Raft: the test is its log.
 type replica struct {
@@ -85,8 +86,8 @@ func (r *replica) wantUsed(key string, want int64) {
 	} else {
 		r.options.Engine.Run(b, r.clock.now())
 	}
-	if call := b.Calls[0]; call.Err != nil || 100-call.Remaining != want {
-		r.t.Errorf("%s has used %d (%v), want %d", key, 100-call.Remaining, call.Err, want)
+	if made := b.Calls[0]; made.Err != nil || 100-made.Remaining != want {
+		r.t.Errorf("%s has used %d (%v), want %d", key, 100-made.Remaining, made.Err, want)
 	}
 }
 

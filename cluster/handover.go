@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 const (
@@ -23,13 +23,13 @@ const (
 // Raft refuses entries while it waits for a successor to catch up, and a second
 // transfer to a busy one can block it for good. So Raft is asked only once the
 // successor has the whole log, and calls are held only once it nearly has.
-func (n *Node) handOver(id string) *engine.Error {
+func (n *Node) handOver(id string) *call.Error {
 	candidates := slices.DeleteFunc(n.voters(), func(m raft.Server) bool {
 		seen := n.sight(m)
 		return string(m.ID) == n.id || id != "" && id != string(m.ID) || !seen.fresh() || seen.Stopping
 	})
 	if len(candidates) == 0 {
-		return engine.Invalidf("there is no such voter that answers and could take over")
+		return call.Invalidf("there is no such voter that answers and could take over")
 	}
 	slices.SortFunc(candidates, func(a, b raft.Server) int { return cmp.Compare(n.sight(a).lag, n.sight(b).lag) })
 	successor, failure := n.awaitSuccessor(candidates)
@@ -64,7 +64,7 @@ func (n *Node) handOver(id string) *engine.Error {
 }
 
 // awaitSuccessor returns the first candidate to have stored the log as it is now, and to keep up with applying it.
-func (n *Node) awaitSuccessor(candidates []raft.Server) (raft.Server, *engine.Error) {
+func (n *Node) awaitSuccessor(candidates []raft.Server) (raft.Server, *call.Error) {
 	term, last := n.raft.CurrentTerm(), n.raft.LastIndex()
 	for began, patience := uptime(), laggardPatience; uptime()-began < patience; {
 		for _, m := range candidates {
@@ -80,5 +80,5 @@ func (n *Node) awaitSuccessor(candidates []raft.Server) (raft.Server, *engine.Er
 			return raft.Server{}, errNotLeading
 		}
 	}
-	return raft.Server{}, engine.Invalidf("voter %s is still catching up, so the leader has not changed: try again when it is ready", candidates[0].ID)
+	return raft.Server{}, call.Invalidf("voter %s is still catching up, so the leader has not changed: try again when it is ready", candidates[0].ID)
 }

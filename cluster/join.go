@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/persistence"
 )
 
@@ -149,7 +149,7 @@ func (n *Node) seekCluster(cards []card, leader raft.ServerAddress) error {
 	if err := n.updateIdentity(func(identity *persistence.Identity) { identity.Cluster = mine }); err != nil {
 		return err
 	}
-	if _, failure := n.request(leader, hello{Purpose: forJoining}); failure != nil && failure.Code == engine.Invalid {
+	if _, failure := n.request(leader, hello{Purpose: forJoining}); failure != nil && failure.Code == call.Invalid {
 		return errors.New(failure.Text)
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/engine/syntax"
 )
 
@@ -17,24 +17,24 @@ func (p purpose) isRequest() bool {
 	return p == forJoining || p == forRemoving || p == forTransfer || p == forBarrier
 }
 
-var errNotLeading = &engine.Error{Code: engine.TryAgain, Text: "no leader could take the request, and nothing was changed"}
+var errNotLeading = &call.Error{Code: call.TryAgain, Text: "no leader could take the request, and nothing was changed"}
 
 // Remove takes a member out of the cluster.
-func (n *Node) Remove(id string) *engine.Error {
+func (n *Node) Remove(id string) *call.Error {
 	_, err := n.askLeader(hello{Purpose: forRemoving, Member: id})
 	return err
 }
 
 // Transfer hands leadership to a member, or to any that is fit if id is empty.
-func (n *Node) Transfer(id string) *engine.Error {
+func (n *Node) Transfer(id string) *call.Error {
 	_, err := n.askLeader(hello{Purpose: forTransfer, Member: id})
 	return err
 }
 
-func (n *Node) askLeader(h hello) (leader card, failure *engine.Error) {
+func (n *Node) askLeader(h hello) (leader card, failure *call.Error) {
 	n.untilLeader(func() outcome {
 		address, _ := n.raft.LeaderWithID()
-		if leader, failure = n.request(address, h); failure != nil && failure.Code == engine.TryAgain {
+		if leader, failure = n.request(address, h); failure != nil && failure.Code == call.TryAgain {
 			return notApplied
 		}
 		return answered
@@ -42,7 +42,7 @@ func (n *Node) askLeader(h hello) (leader card, failure *engine.Error) {
 	return leader, failure
 }
 
-func (n *Node) request(leader raft.ServerAddress, h hello) (card, *engine.Error) {
+func (n *Node) request(leader raft.ServerAddress, h hello) (card, *call.Error) {
 	if id, _ := splitAddress(leader); id == "" {
 		return card{}, errNotLeading
 	} else if id == n.id {
@@ -61,7 +61,7 @@ func (n *Node) request(leader raft.ServerAddress, h hello) (card, *engine.Error)
 	}
 }
 
-func (n *Node) serveRequest(h hello) *engine.Error {
+func (n *Node) serveRequest(h hello) *call.Error {
 	if n.raft.State() != raft.Leader {
 		return errNotLeading
 	}
@@ -75,7 +75,7 @@ func (n *Node) serveRequest(h hello) *engine.Error {
 	if !n.changingMembers.TryLock() {
 		return errNotLeading
 	}
-	done := make(chan *engine.Error, 1)
+	done := make(chan *call.Error, 1)
 	go func() {
 		defer n.changingMembers.Unlock()
 		done <- n.changeMembers(h)
@@ -88,13 +88,13 @@ func (n *Node) serveRequest(h hello) *engine.Error {
 	}
 }
 
-func (n *Node) changeMembers(h hello) *engine.Error {
+func (n *Node) changeMembers(h hello) *call.Error {
 	_, known := n.member(h.Member)
 	switch {
 	case h.Purpose == forJoining:
 		return n.admit(h.From)
 	case !known && (h.Member != "" || h.Purpose == forRemoving):
-		return engine.Invalidf("there is no member %s: CL.NODE LIST shows the ids", syntax.Show([]byte(h.Member)))
+		return call.Invalidf("there is no member %s: CL.NODE LIST shows the ids", syntax.Show([]byte(h.Member)))
 	case h.Purpose == forRemoving:
 		return n.remove(h.Member)
 	case h.Member == n.id:
@@ -104,24 +104,24 @@ func (n *Node) changeMembers(h hello) *engine.Error {
 	}
 }
 
-func changeOutcome(change raft.Future) *engine.Error {
+func changeOutcome(change raft.Future) *call.Error {
 	switch err := change.Error(); {
 	case err == nil:
 		return nil
 	case notAppended(err):
 		return errNotLeading
 	default:
-		return &engine.Error{Code: engine.Uncertain, Text: "the change may or may not have been made: " + err.Error()}
+		return &call.Error{Code: call.Uncertain, Text: "the change may or may not have been made: " + err.Error()}
 	}
 }
 
 // admit takes a node one step towards being a voter. It asks again until it is one.
-func (n *Node) admit(joiner card) *engine.Error {
+func (n *Node) admit(joiner card) *call.Error {
 	id, address := raft.ServerID(joiner.ID), raftAddress(joiner.ID, joiner.Address)
 	known, isMember := n.member(joiner.ID)
 	switch {
 	case !isMember && joiner.Voted:
-		return engine.Invalidf("this node was removed from the cluster: empty its data directory to join again")
+		return call.Invalidf("this node was removed from the cluster: empty its data directory to join again")
 	case !isMember || known.Address != address:
 		n.log.Info("a node is joining, or has moved", "member", address)
 		return changeOutcome(n.raft.AddNonvoter(id, address, 0, n.timeouts.call())) // which leaves a voter its vote
@@ -140,11 +140,11 @@ func (n *Node) admit(joiner card) *engine.Error {
 	return changeOutcome(n.raft.AddVoter(id, address, 0, n.timeouts.call()))
 }
 
-func (n *Node) remove(id string) *engine.Error {
+func (n *Node) remove(id string) *call.Error {
 	rest := slices.DeleteFunc(n.voters(), func(m raft.Server) bool { return string(m.ID) == id })
 	needed := majority(len(rest))
 	if alive := slices.DeleteFunc(rest, func(m raft.Server) bool { return !n.sight(m).fresh() }); len(alive) < needed {
-		return engine.Invalidf("without %s the cluster would have no majority that answers", id)
+		return call.Invalidf("without %s the cluster would have no majority that answers", id)
 	}
 	if id == n.id {
 		if err := n.handOver(""); err != nil {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/internal/fault"
 	"throttled/persistence"
 )
@@ -52,8 +52,8 @@ type hello struct {
 type greeting struct {
 	From card `json:"from"`
 	// Refusal is why the connection is not accepted, and Failure why a request failed.
-	Refusal string        `json:"refusal,omitempty"`
-	Failure *engine.Error `json:"failure,omitempty"`
+	Refusal string      `json:"refusal,omitempty"`
+	Failure *call.Error `json:"failure,omitempty"`
 }
 
 // card is what a node says of itself.

@@ -21,6 +21,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
 	"throttled/internal/secret"
 	"throttled/persistence"
 )
@@ -221,7 +223,7 @@ func (n *Node) upkeep() {
 	if n.epoch.Load() != nil {
 		n.syncClock()
 	}
-	if zones := engine.ForeignZones(); len(zones) > 0 {
+	if zones := limit.ForeignZones(); len(zones) > 0 {
 		n.warnings.warn("a rule or call from an older release names a time zone that is not built in, so nodes may disagree on its dates: name another", "zones", zones)
 	}
 	if offset := n.clockOffset(); offset.Abs() > time.Second && n.ready() {
@@ -231,7 +233,7 @@ func (n *Node) upkeep() {
 
 // sweep frees what has expired by the time of the last entry, which no future leader can be behind.
 func (n *Node) sweep() {
-	sweep(n.ctx, n.options.Engine, n.fsm.current().Time, func(chores *engine.Batch) {
+	sweep(n.ctx, n.options.Engine, n.fsm.current().Time, func(chores *call.Batch) {
 		if e := n.epoch.Load(); e != nil {
 			e.begin(chores) // if this is lost, the next round asks again
 		}

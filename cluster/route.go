@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // outcome is what became of one attempt to run a batch. Its values travel between nodes.
@@ -25,27 +25,27 @@ const (
 const retryPause = 20 * time.Millisecond
 
 var (
-	errNotRead = &engine.Error{Code: engine.TryAgain, Text: "the leader was lost before it answered"}
-	errInDoubt = &engine.Error{Code: engine.Uncertain, Text: "the leader was lost while the call was in flight: it may have been applied"}
+	errNotRead = &call.Error{Code: call.TryAgain, Text: "the leader was lost before it answered"}
+	errInDoubt = &call.Error{Code: call.Uncertain, Text: "the leader was lost while the call was in flight: it may have been applied"}
 )
 
-func errNoLeader(waited time.Duration) *engine.Error {
-	return &engine.Error{Code: engine.TryAgain, Text: fmt.Sprintf("no leader could take the call within %g s, and nothing was applied", waited.Seconds())}
+func errNoLeader(waited time.Duration) *call.Error {
+	return &call.Error{Code: call.TryAgain, Text: fmt.Sprintf("no leader could take the call within %g s, and nothing was applied", waited.Seconds())}
 }
 
 // Run decides a batch, here or on the leader. It is tried again only when it
 // has provably not been applied, so it is applied at most once.
-func (n *Node) Run(b *engine.Batch) {
+func (n *Node) Run(b *call.Batch) {
 	result := n.untilLeader(func() outcome {
 		if e := n.epoch.Load(); e != nil {
 			t := e.begin(b)
 			if t.pending() {
-				b.Delay = engine.ForCommit
+				b.Delay = call.ForCommit
 			}
 			return t.wait()
 		}
 		if leader, ok := n.otherLeader(); ok {
-			b.Delay = engine.ForLeader
+			b.Delay = call.ForLeader
 			return n.forward(leader, b)
 		}
 		return notApplied
@@ -56,7 +56,7 @@ func (n *Node) Run(b *engine.Batch) {
 	case unknown:
 		b.Fail(errNotRead)
 		for i := range b.Calls {
-			if b.Calls[i].Op.Has(engine.Writes) {
+			if b.Calls[i].Op.Has(call.Writes) {
 				b.Calls[i].Err = errInDoubt
 			}
 		}

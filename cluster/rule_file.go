@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/rules"
 )
 
 // RuleFileState says whether a node's rules file is the one in force.
@@ -32,13 +32,13 @@ type RuleFile struct {
 
 // fileReading is a valid file, or why it is not one.
 type fileReading struct {
-	file *engine.RuleFile
+	file *rules.File
 	err  error
 }
 
 // Update takes the file's new text, and returns what is wrong with it.
 func (f *RuleFile) Update(text []byte) error {
-	file, _, err := engine.ReadRuleFile(text, time.Now().UnixNano())
+	file, _, err := rules.ReadFile(text, time.Now().UnixNano())
 	if err != nil {
 		f.Spoil(err)
 		return err
@@ -51,7 +51,7 @@ func (f *RuleFile) Update(text []byte) error {
 func (f *RuleFile) Spoil(err error) { f.current.Store(&fileReading{err: err}) }
 
 // read returns neither a file nor an error for a node without the flag.
-func (f *RuleFile) read() (*engine.RuleFile, error) {
+func (f *RuleFile) read() (*rules.File, error) {
 	if reading := f.current.Load(); reading != nil {
 		return reading.file, reading.err
 	}

@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/format"
+	"throttled/engine/rules"
 )
 
 const (
@@ -38,8 +41,9 @@ type ruleKeeper struct {
 	failed   fileVote
 	failedAt time.Duration
 
+	isNewEpoch atomic.Bool
 	// enforcedInFormat1 is the file that check last found to be in force, in format 1.
-	enforcedInFormat1 atomic.Pointer[engine.RuleFile]
+	enforcedInFormat1 atomic.Pointer[rules.File]
 	// These belong to the goroutine that calls check.
 	checkedAt, okAt, warnedAt time.Duration
 }
@@ -48,13 +52,16 @@ type ruleKeeper struct {
 type pendingLoad struct {
 	keeper *ruleKeeper
 	vote   fileVote
-	batch  engine.Batch
+	batch  call.Batch
 }
 
 // due returns the change that would put the majority's file in force, or nil. It is for the node that decides calls.
 func (k *ruleKeeper) due(now int64) *pendingLoad {
 	if !k.loading.TryLock() {
 		return nil
+	}
+	if k.isNewEpoch.Swap(false) {
+		k.settled, k.failed = abstention, abstention
 	}
 	load := &pendingLoad{keeper: k, vote: winner(k.votes())}
 	if err := k.plan(load, now); err != nil {
@@ -75,8 +82,11 @@ func (k *ruleKeeper) dueFromOwnFile(now int64) *pendingLoad {
 	return k.due(now)
 }
 
+// beginEpoch forgets what earlier epochs have learnt. Another leader may have changed the rules since, and the format may have risen.
+func (k *ruleKeeper) beginEpoch() { k.isNewEpoch.Store(true) }
+
 func (k *ruleKeeper) plan(load *pendingLoad, now int64) error {
-	inFormat1, inForce := k.engine.Format() < engine.Format2, fileVote(k.engine.FileDigest())
+	inFormat1, inForce := k.engine.Format() < format.V2, fileVote(k.engine.FileDigest())
 	switch vote := load.vote; {
 	case vote == abstention, vote == inForce, inFormat1 && vote == k.settled:
 		return nil
@@ -84,7 +94,7 @@ func (k *ruleKeeper) plan(load *pendingLoad, now int64) error {
 		return nil
 	case vote == noFile:
 		if inForce != "" {
-			load.batch.Add(engine.OpRuleDisown)
+			load.batch.Add(call.OpDisownRules)
 		}
 		return nil
 	}
@@ -96,11 +106,11 @@ func (k *ruleKeeper) plan(load *pendingLoad, now int64) error {
 		k.settled = load.vote
 		return nil
 	}
-	load.batch.Add(engine.OpRuleFile).Text = file.Text
+	load.batch.AddQuery(&call.LoadRuleFile{Text: file.Text})
 	return nil
 }
 
-func (k *ruleKeeper) fileWith(vote fileVote, now int64) (*engine.RuleFile, error) {
+func (k *ruleKeeper) fileWith(vote fileVote, now int64) (*rules.File, error) {
 	if own, _ := k.file.read(); own != nil && fileVote(own.Digest) == vote {
 		return own, nil
 	}
@@ -108,7 +118,7 @@ func (k *ruleKeeper) fileWith(vote fileVote, now int64) (*engine.RuleFile, error
 	if err != nil {
 		return nil, err
 	}
-	file, _, invalid := engine.ReadRuleFile(text, now)
+	file, _, invalid := rules.ReadFile(text, now)
 	if invalid != nil || fileVote(file.Digest) != vote {
 		return nil, errors.New("the peer's file changed while it was being fetched")
 	}
@@ -122,22 +132,19 @@ func (k *ruleKeeper) giveUp(vote fileVote, err error) {
 
 // finish is told whether the batch was answered. If it was not, the change will be due again.
 func (l *pendingLoad) finish(answered bool) error {
-	k, call := l.keeper, &l.batch.Calls[0]
+	k, made := l.keeper, &l.batch.Calls[0]
 	defer k.loading.Unlock()
 	switch {
 	case !answered:
-	case call.Err != nil:
-		k.giveUp(l.vote, call.Err)
-		return call.Err
+	case made.Err != nil:
+		k.giveUp(l.vote, made.Err)
+		return made.Err
 	case l.vote == noFile:
 		k.log.Info("most voters have no rules file, so its rules stay and commands may change them")
 	default:
 		k.settled = l.vote
-		log := k.log.With("digest", l.vote, "rules", call.Number)
-		for i := 0; i < len(call.Items); i += 2 {
-			log = log.With(call.Items[i], call.Items[i+1])
-		}
-		log.Info("loaded the rules file")
+		changes := made.Query.(*call.LoadRuleFile).Result
+		k.log.Info("loaded the rules file", "digest", l.vote, "rules", made.Count, "added", changes.Added, "changed", changes.Changed, "removed", changes.Removed)
 	}
 	return nil
 }
@@ -151,7 +158,7 @@ func (k *ruleKeeper) status() RuleFileStatus {
 	switch {
 	case err != nil:
 		status.State = RuleFileInvalid
-	case status.Digest == status.InForce, k.engine.Format() < engine.Format2 && file == k.enforcedInFormat1.Load():
+	case status.Digest == status.InForce, k.engine.Format() < format.V2 && file == k.enforcedInFormat1.Load():
 		status.State = RuleFileOK
 	}
 	return status
@@ -160,7 +167,7 @@ func (k *ruleKeeper) status() RuleFileStatus {
 // check warns of a file that stays out of force. caughtUp says that this node's rules are the cluster's.
 func (k *ruleKeeper) check(now int64, caughtUp bool) {
 	file, err := k.file.read()
-	if file != nil && k.engine.Format() < engine.Format2 && uptime()-k.checkedAt >= format1Check {
+	if file != nil && k.engine.Format() < format.V2 && uptime()-k.checkedAt >= format1Check {
 		k.checkedAt = uptime()
 		if !k.engine.Enforces(file, now) {
 			file = nil

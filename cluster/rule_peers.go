@@ -6,7 +6,7 @@ import (
 	"net"
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/rules"
 )
 
 // This file connects a node's ruleKeeper to its peers and its epochs.
@@ -37,7 +37,7 @@ func (n *Node) fetchRuleFile(vote fileVote) (text []byte, err error) {
 			continue
 		}
 		_ = conn.SetDeadline(time.Now().Add(fetchTimeout))
-		text, err = io.ReadAll(io.LimitReader(conn, engine.MaxRuleFile))
+		text, err = io.ReadAll(io.LimitReader(conn, rules.MaxFile))
 		_ = conn.Close()
 		if err == nil {
 			break

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // Standalone is an engine in memory with a clock and a sweeper, and no Raft.
@@ -41,7 +42,7 @@ func NewStandalone(e *engine.Engine, file *RuleFile, logger *slog.Logger) (*Stan
 }
 
 // Run decides a batch.
-func (s *Standalone) Run(b *engine.Batch) { s.engine.Run(b, s.clock.now()) }
+func (s *Standalone) Run(b *call.Batch) { s.engine.Run(b, s.clock.now()) }
 
 func (s *Standalone) keepRules() (err error) {
 	if load := s.rules.due(s.clock.now()); load != nil {
@@ -69,8 +70,8 @@ const (
 )
 
 // sweep makes one round of the engine, and passes the calls that this asks for to run.
-func sweep(ctx context.Context, e *engine.Engine, now int64, run func(*engine.Batch)) {
-	var chores engine.Batch
+func sweep(ctx context.Context, e *engine.Engine, now int64, run func(*call.Batch)) {
+	var chores call.Batch
 	rested := uptime()
 	for step := 0; step < engine.Shards && ctx.Err() == nil; step++ {
 		if e.Sweep(step, now, &chores); len(chores.Calls) > 0 {

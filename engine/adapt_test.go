@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"testing"
 
-	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
 )
 
 const callCost = 10
@@ -27,20 +28,20 @@ func (s *adaptedService) run(seconds int) (loads []float64) {
 	const interval = 4 * ms
 	loadIn := func(second int) float64 { return min(100, 100*float64(s.admitted[max(0, second)])/s.capacity) }
 	// Leases are left to run out, so each is a job that takes a second.
-	var batch engine.Batch
+	var batch call.Batch
 	for range seconds {
 		var admitted int64
 		for end := s.now + second; s.now < end; s.now += interval {
 			batch.Reset()
-			call := batch.Add(engine.OpTake)
-			call.Patience, call.Within = engine.Reserve, 20*ms
-			clause := batch.AddClause(call, []byte("service"))
+			made := batch.Add(call.OpTake)
+			made.Mode, made.Within = call.Reserve, 20*ms
+			clause := batch.AddClause(made, []byte("service"))
 			clause.Cost, clause.Lease = callCost, strconv.AppendInt(nil, s.now, 36)
 			s.node.run(&batch)
-			if call.Err != nil {
-				s.t.Fatal(call.Err)
+			if made.Err != nil {
+				s.t.Fatal(made.Err)
 			}
-			if !call.Limited {
+			if !made.Limited {
 				admitted += callCost
 			}
 		}
@@ -87,7 +88,7 @@ func TestAdaptSettlesBehindEveryAlgorithm(t *testing.T) {
 
 func TestAdaptStopsAtATenthAndAtOne(t *testing.T) {
 	t.Parallel()
-	for count, want := range map[int64]int64{0: 0, 1: 1, 5: 1, 15: 2, 1000: 100, engine.MaxCount: engine.MaxCount / 10} {
+	for count, want := range map[int64]int64{0: 0, 1: 1, 5: 1, 15: 2, 1000: 100, limit.MaxCount: limit.MaxCount / 10} {
 		n := newNode(t)
 		n.expect("OK", "SET k token-bucket %d 1s ADAPT 10 20", count)
 		for range 30 {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // twins is an engine and the model, which get the same calls.
@@ -18,21 +18,21 @@ type twins struct {
 func newTwins(t *testing.T) *twins { return &twins{node: newNode(t), model: model{}} }
 
 // check makes one call on both, and fails unless they agree to the nanosecond.
-func (w *twins) check(r request) engine.Decision {
+func (w *twins) check(r request) call.Decision {
 	w.t.Helper()
 	line := r.String()
 	got := w.call("%s", line)
 	w.history = append(w.history, fmt.Sprintf("at %s: %s -> %s", duration(w.now-start), line, render(got)))
-	var want engine.Result
+	var want call.Result
 	ok := true
 	if r.op == "DEL" || r.op == "RELEASE" || r.op == "RENEW" {
-		want.Number = w.model.number(r, w.now)
+		want.Count = w.model.number(r, w.now)
 	} else {
 		want.Decision, ok = w.model.decide(r, w.now, got.Decision)
 	}
-	if ok != (got.Err == nil) || got.Decision != want.Decision || got.Number != want.Number {
+	if ok != (got.Err == nil) || got.Decision != want.Decision || got.Count != want.Count {
 		w.t.Fatalf("%s\n got %+v, %d\nwant %+v, %d, error %t",
-			strings.Join(w.history[max(0, len(w.history)-25):], "\n"), got.Decision, got.Number, want.Decision, want.Number, !ok)
+			strings.Join(w.history[max(0, len(w.history)-25):], "\n"), got.Decision, got.Count, want.Decision, want.Count, !ok)
 	}
 	return got.Decision
 }
@@ -108,7 +108,7 @@ func TestLongTimelinesAgreeWithTheModel(t *testing.T) {
 }
 
 func longTimelineCall(d dice, algorithm string, i int) request {
-	c := clause{"k", limit{algorithm: algorithm, count: 5000, period: 8 * second}, 1 + d.Int64N(3), fmt.Sprint(i)}
+	c := clause{"k", spec{algorithm: algorithm, count: 5000, period: 8 * second}, 1 + d.Int64N(3), fmt.Sprint(i)}
 	r := request{op: "TAKE"}
 	// Other slices, and other lives, put marks among those that are there.
 	if algorithm == "sliding-window" {

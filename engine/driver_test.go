@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/rules"
 	"throttled/engine/syntax"
 )
 
@@ -51,7 +53,7 @@ func newNodeWith(t testing.TB, options engine.Options) *node {
 	return n
 }
 
-func (n *node) run(b *engine.Batch) {
+func (n *node) run(b *call.Batch) {
 	ran := true
 	if n.running = true; n.journal == nil {
 		n.Run(b, n.now)
@@ -65,24 +67,24 @@ func (n *node) run(b *engine.Batch) {
 
 // sweep is a whole round, and the chores that it asks for.
 func (n *node) sweep() {
-	var chores engine.Batch
+	var chores call.Batch
 	for step := range engine.Shards {
 		n.Sweep(step, n.now, &chores)
 	}
 	n.run(&chores)
 }
 
-func (n *node) call(format string, args ...any) *engine.Call {
-	var b engine.Batch
+func (n *node) call(format string, args ...any) *call.Call {
+	var b call.Batch
 	if err := addCall(&b, sprintf(format, args...)); err != nil {
-		return &engine.Call{Result: engine.Result{Err: err}}
+		return &call.Call{Result: call.Result{Err: err}}
 	}
 	n.run(&b)
 	return &b.Calls[0]
 }
 
 // decide makes a call that must not fail.
-func (n *node) decide(format string, args ...any) engine.Decision {
+func (n *node) decide(format string, args ...any) call.Decision {
 	n.t.Helper()
 	c := n.call(format, args...)
 	if c.Err != nil {
@@ -126,30 +128,51 @@ func matches(got, want string) bool { return syntax.Match([]byte(toGlob.Replace(
 // duration writes nanoseconds as an argument.
 func duration(ns int64) string { return syntax.FormatDuration(ns) }
 
-func render(c *engine.Call) string {
+func render(c *call.Call) string {
 	if c.Err != nil {
 		return c.Err.Error()
 	}
 	switch c.Op {
-	case engine.OpTake, engine.OpPeek, engine.OpAdjust:
+	case call.OpTake, call.OpPeek, call.OpAdjust:
 		return renderDecision(c)
-	case engine.OpTTL:
-		return strconv.FormatInt(engine.RoundUp(c.Number, time.Millisecond), 10)
-	case engine.OpRuleSet, engine.OpRuleLoad, engine.OpRuleFile, engine.OpRuleDisown, engine.OpReport, engine.OpFlush:
+	case call.OpTTL:
+		return strconv.FormatInt(call.RoundUp(c.TTL, time.Millisecond), 10)
+	case call.OpSetRule, call.OpLoadRules, call.OpLoadRuleFile, call.OpDisownRules, call.OpReport, call.OpFlush:
 		return "OK"
-	case engine.OpInspect, engine.OpTop:
-		var fields []string
-		for pair := range slices.Chunk(c.Items, 2) {
-			fields = append(fields, pair[0]+"="+pair[1])
-		}
-		return renderList(fields)
-	case engine.OpKeys:
-		return renderList(slices.Sorted(slices.Values(c.Items)))
-	case engine.OpRuleGet, engine.OpRuleList:
-		return renderList(c.Items)
+	case call.OpKeys:
+		return renderList(slices.Sorted(slices.Values(items(c))))
+	case call.OpInspect, call.OpTop, call.OpGetRule, call.OpListRules:
+		return renderList(items(c))
+	case call.OpScan:
+		return strconv.FormatInt(cursorOf(c), 10)
 	default:
-		return strconv.FormatInt(c.Number, 10)
+		return strconv.FormatInt(c.Count, 10)
 	}
+}
+
+func cursorOf(c *call.Call) int64 { return c.Query.(*call.Scan).Result.Cursor }
+
+// items returns the result of a query that lists something.
+func items(c *call.Call) (list []string) {
+	switch q := c.Query.(type) {
+	case *call.Inspect:
+		for _, field := range q.Result {
+			list = append(list, field.Label+"="+field.Value)
+		}
+	case *call.Top:
+		for _, key := range q.Result {
+			list = append(list, fmt.Sprint(key.Key, "=", key.Calls))
+		}
+	case *call.Scan:
+		return q.Result.Keys
+	case *call.Keys:
+		return q.Result
+	case *call.ListRules:
+		return q.Result
+	case *call.GetRule:
+		return slices.DeleteFunc([]string{q.Result}, func(line string) bool { return line == "" })
+	}
+	return list
 }
 
 func renderList(items []string) string {
@@ -159,71 +182,76 @@ func renderList(items []string) string {
 	return strings.Join(items, " | ")
 }
 
-func renderDecision(c *engine.Call) string {
+func renderDecision(c *call.Call) string {
 	if c.Retry {
 		return fmt.Sprint("retry in ", time.Duration(c.Wait))
 	}
 	limited, retryAfter := 0, int64(-1)
 	if c.Limited {
-		limited, retryAfter = 1, engine.RoundUp(c.Wait, time.Second)
+		limited, retryAfter = 1, call.RoundUp(c.Wait, time.Second)
 	}
 	if l := c.Clauses[0].Limit; l != nil && strings.HasPrefix(l.String(), "throttle") {
-		return fmt.Sprint(limited, c.Limit, c.Remaining, retryAfter, engine.RoundUp(c.Reset, time.Second))
+		return fmt.Sprint(limited, c.Limit, c.Remaining, retryAfter, call.RoundUp(c.Reset, time.Second))
 	}
-	return fmt.Sprint(limited, c.Limit, c.Remaining, engine.RoundUp(c.Wait, time.Millisecond), engine.RoundUp(c.Reset, time.Millisecond), c.Which)
+	return fmt.Sprint(limited, c.Limit, c.Remaining, call.RoundUp(c.Wait, time.Millisecond), call.RoundUp(c.Reset, time.Millisecond), c.Which)
 }
 
-var opNames = map[string]engine.Op{
-	"THROTTLE": engine.OpTake, "TAKE": engine.OpTake, "PEEK": engine.OpPeek, "ADJUST": engine.OpAdjust,
-	"RELEASE": engine.OpRelease, "RENEW": engine.OpRenew, "INSPECT": engine.OpInspect, "TOP": engine.OpTop,
-	"DEL": engine.OpDelete, "EXISTS": engine.OpExists, "PTTL": engine.OpTTL, "DBSIZE": engine.OpSize,
-	"KEYS": engine.OpKeys, "SCAN": engine.OpScan, "FLUSH": engine.OpFlush, "REPORT": engine.OpReport,
-	"SET": engine.OpRuleSet, "UNSET": engine.OpRuleDel, "GET": engine.OpRuleGet, "LIST": engine.OpRuleList,
-	"LOAD": engine.OpRuleLoad, "FILE": engine.OpRuleFile, "DISOWN": engine.OpRuleDisown,
+var opNames = map[string]call.Op{
+	"THROTTLE": call.OpTake, "TAKE": call.OpTake, "PEEK": call.OpPeek, "ADJUST": call.OpAdjust,
+	"RELEASE": call.OpRelease, "RENEW": call.OpRenew, "INSPECT": call.OpInspect, "TOP": call.OpTop,
+	"DEL": call.OpDelete, "EXISTS": call.OpExists, "PTTL": call.OpTTL, "DBSIZE": call.OpSize,
+	"KEYS": call.OpKeys, "SCAN": call.OpScan, "FLUSH": call.OpFlush, "REPORT": call.OpReport,
+	"SET": call.OpSetRule, "UNSET": call.OpDeleteRule, "GET": call.OpGetRule, "LIST": call.OpListRules,
+	"LOAD": call.OpLoadRules, "FILE": call.OpLoadRuleFile, "DISOWN": call.OpDisownRules,
 }
 
 // addCall appends the call that line spells. It returns what the engine's own
 // parsers refuse, and panics on a line that no test should have written.
-func addCall(b *engine.Batch, line string) (err *engine.Error) {
+func addCall(b *call.Batch, line string) (err *call.Error) {
 	name, rest, _ := strings.Cut(line, " ")
 	op, known := opNames[name]
 	if !known {
 		panic("unknown command in " + line)
 	}
 	c := b.Add(op)
-	if op == engine.OpRuleSet {
-		c.Text = []byte(rest)
+	if op == call.OpSetRule {
+		c.Query = &call.SetRule{Line: []byte(rest)}
 		return nil
 	}
 	args := must(syntax.Split(nil, []byte(rest), false))
 	switch name {
 	case "THROTTLE":
 		clause := b.AddClause(c, args[0])
-		if clause.Limit, clause.Cost = b.NewLimit(), 1; len(args) > 4 {
+		clause.Limit = b.NewLimit()
+		if len(args) > 4 {
 			clause.Cost = number(args[4])
 		}
-		return clause.Limit.SetThrottle(number(args[1]), number(args[2]), number(args[3]))
+		return call.AsInvalid(clause.Limit.SetThrottle(number(args[1]), number(args[2]), number(args[3])))
 	case "TAKE", "PEEK", "ADJUST":
 		digest := sha256.Sum256([]byte(line))
-		c.Digest, c.N = [16]byte(digest[:]), engine.Ageless
+		c.Digest = [16]byte(digest[:])
 		return addClauses(b, c, args)
 	case "RELEASE", "RENEW":
 		b.AddClause(c, args[0]).Lease = args[1]
 	case "GET":
 		return addClauses(b, c, args)
-	case "KEYS", "LOAD", "FILE":
-		c.Text = args[0]
+	case "KEYS":
+		c.Query = &call.Keys{Match: args[0]}
+	case "LOAD":
+		c.Query = &call.LoadRules{Text: args[0]}
+	case "FILE":
+		c.Query = &call.LoadRuleFile{Text: args[0]}
 	case "SCAN":
-		c.N, c.Text, c.Within = number(args[0]), args[1], number(args[2])
+		c.Query = &call.Scan{Cursor: number(args[0]), Match: args[1], Count: number(args[2])}
 	case "TOP":
-		c.Text, c.N = args[0], number(args[1])
+		c.Query = &call.Top{Allowed: string(args[0]) != "denied", Denied: string(args[0]) != "allowed", Count: number(args[1])}
 	case "UNSET":
-		if c.Text = args[0]; len(args) > 1 {
-			c.N = int64(map[string]engine.Layer{"TEMPORARY": engine.Temporary, "SHADOW": engine.Shadow}[string(args[1])])
-		}
+		layer := map[string]rules.Layer{"TEMPORARY": rules.Temporary, "SHADOW": rules.Shadow}[string(args[len(args)-1])]
+		c.Query = &call.DeleteRule{Pattern: args[0], Layer: layer}
 	case "REPORT":
-		c.Text = args[0]
-		c.N, err = engine.ParseLoad("load", args[1])
+		load, err := syntax.Percent("load", args[1])
+		c.Query = &call.Report{Pattern: args[0], Load: load}
+		return call.AsInvalid(err)
 	default:
 		for _, key := range args {
 			b.AddClause(c, key)
@@ -234,14 +262,13 @@ func addCall(b *engine.Batch, line string) (err *engine.Error) {
 
 // addClauses reads the arguments of TAKE, PEEK and ADJUST. WAITED is the test's
 // own: it marks a later try of a call with WAIT.
-func addClauses(b *engine.Batch, c *engine.Call, args [][]byte) *engine.Error {
-	var clause *engine.Clause
+func addClauses(b *call.Batch, c *call.Call, args [][]byte) *call.Error {
+	var clause *call.Clause
 	for args = append([][]byte{[]byte("AND")}, args...); len(args) > 0; {
 		length := 2
 		switch string(args[0]) {
 		case "AND":
 			clause = b.AddClause(c, args[1])
-			clause.Cost = 1
 		case "COST", "BY":
 			clause.Cost = number(args[1])
 		case "RULE":
@@ -249,13 +276,13 @@ func addClauses(b *engine.Batch, c *engine.Call, args [][]byte) *engine.Error {
 		case "LEASE":
 			clause.Lease = args[1]
 		case "ID":
-			c.Token = args[1]
+			c.ID = args[1]
 		case "AGE":
-			c.N = must(syntax.Duration(args[1]))
+			c.Age = must(syntax.Duration(args[1]))
 		case "WAIT":
-			c.Patience, c.Within = engine.Wait, must(syntax.Duration(args[1]))
+			c.Mode, c.Within = call.Wait, must(syntax.Duration(args[1]))
 		case "RESERVE":
-			c.Patience, c.Within = engine.Reserve, must(syntax.Duration(args[1]))
+			c.Mode, c.Within = call.Reserve, must(syntax.Duration(args[1]))
 		case "WAITED":
 			c.Waited = must(syntax.Duration(args[1]))
 		default:
@@ -264,7 +291,7 @@ func addClauses(b *engine.Batch, c *engine.Call, args [][]byte) *engine.Error {
 			}
 			clause.Limit = b.NewLimit()
 			if err := clause.Limit.Parse(args[:length]); err != nil {
-				return err
+				return call.AsInvalid(err)
 			}
 		}
 		args = args[length:]
@@ -286,8 +313,8 @@ func must[T any](value T, err error) T {
 }
 
 // batchOf returns a batch of calls that are known to parse.
-func batchOf(lines ...string) *engine.Batch {
-	b := new(engine.Batch)
+func batchOf(lines ...string) *call.Batch {
+	b := new(call.Batch)
 	for _, line := range lines {
 		if err := addCall(b, line); err != nil {
 			panic(err)

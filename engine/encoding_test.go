@@ -6,9 +6,11 @@ import (
 	"testing"
 
 	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
 )
 
-func randomBatch(w *workload) *engine.Batch {
+func randomBatch(w *workload) *call.Batch {
 	lines := []string{"TAKE a fixed-window 5 month TZ Europe/Berlin FROM 2027-01-31T00:00:00Z WAIT 1s WAITED 1ms", "INSPECT a", "SCAN 0 * 1", "TOP denied 2"}
 	for range w.IntN(20) {
 		lines = append(lines, w.next())
@@ -22,7 +24,7 @@ func TestBatchTravelsUnchanged(t *testing.T) {
 	t.Parallel()
 	eachSeed(t, 10, func(t *testing.T, d dice) {
 		here, there, w := newNode(t), newNode(t), newWorkload(d)
-		var received engine.Batch
+		var received call.Batch
 		for range 30 {
 			here.now += w.pause()
 			there.now = here.now
@@ -34,7 +36,7 @@ func TestBatchTravelsUnchanged(t *testing.T) {
 			there.run(&received)
 			for i := range sent.Calls {
 				// A cursor and the shard that a key is in belong to one engine.
-				if c := &sent.Calls[i]; c.Op != engine.OpScan && c.Op != engine.OpTop && render(c) != render(&received.Calls[i]) {
+				if c := &sent.Calls[i]; c.Op != call.OpScan && c.Op != call.OpTop && render(c) != render(&received.Calls[i]) {
 					t.Fatalf("call %d gets %s here, and %s there", i, render(c), render(&received.Calls[i]))
 				}
 			}
@@ -44,10 +46,7 @@ func TestBatchTravelsUnchanged(t *testing.T) {
 			}
 			for i := range sent.Calls {
 				got, want := sent.Calls[i].Result, received.Calls[i].Result
-				if len(want.Items) == 0 {
-					want.Items = nil
-				}
-				if !reflect.DeepEqual(got, want) {
+				if !reflect.DeepEqual(got, want) || render(&sent.Calls[i]) != render(&received.Calls[i]) {
 					t.Fatalf("the result %+v came back as %+v", want, got)
 				}
 			}
@@ -61,7 +60,7 @@ func FuzzReadCalls(f *testing.F) {
 		f.Add(randomBatch(w).AppendCalls(nil))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var first, second engine.Batch
+		var first, second call.Batch
 		if first.ReadCalls(data) != nil {
 			return
 		}
@@ -84,11 +83,16 @@ func FuzzReadResults(f *testing.F) {
 		f.Add(b.AppendResults(nil), uint8(len(b.Calls)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, calls uint8) {
-		first, second := engine.Batch{Calls: make([]engine.Call, calls)}, engine.Batch{Calls: make([]engine.Call, calls)}
+		var first, second call.Batch
+		for i := range calls {
+			first.Add(call.Op(i+calls) % call.Ops)
+			second.Add(call.Op(i+calls) % call.Ops)
+		}
 		if first.ReadResults(data) != nil {
 			return
 		}
-		if err := second.ReadResults(first.AppendResults(nil)); err != nil || !reflect.DeepEqual(first.Calls, second.Calls) {
+		written := first.AppendResults(nil)
+		if err := second.ReadResults(written); err != nil || !bytes.Equal(second.AppendResults(nil), written) {
 			t.Fatalf("%+v came back as %+v: %v", first.Calls, second.Calls, err)
 		}
 	})
@@ -132,7 +136,7 @@ func FuzzApply(f *testing.F) {
 		copied.apply(n.dump())
 		copied.expectSameAs(n, "the copy")
 		for step := range engine.Shards {
-			n.Sweep(step, engine.Never, new(engine.Batch))
+			n.Sweep(step, limit.Never, new(call.Batch))
 		}
 	})
 }

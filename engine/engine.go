@@ -1,137 +1,103 @@
-// Package engine owns the decisions: the algorithms, the rules, and the
-// sharded table of what each key has used. It has no network, no disk and no
-// clock. Callers supply the time, and the same calls at the same times always
-// get the same answers.
-//
-// All state but the rules is records in tables, and every change is a put or a
-// delete of one. A Journal collects those changes for replication and can undo
-// them; Apply replays them on another engine.
 package engine
 
 import (
-	"hash/maphash"
 	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"throttled/engine/internal/table"
+	"throttled/engine/call"
+	"throttled/engine/format"
+	"throttled/engine/internal/auxiliary"
+	"throttled/engine/internal/stats"
+	"throttled/engine/internal/store"
+	"throttled/engine/rules"
 )
 
-// Keys, and the pieces that belong to them (leases, tokens, tree nodes), are
-// in separate shards, so that one key with a million pieces makes no shard large.
-const (
-	keyShards  = 256
-	firstPiece = keyShards
-	// scaleShard holds the scales of ADAPT rules, which a flush keeps.
-	scaleShard = firstPiece + keyShards
-
-	// Shards is the number of steps in a round of Sweep or Dump.
-	Shards = scaleShard + 1
-)
+// Shards is the number of steps in a round of Sweep or Dump.
+const Shards = store.Shards
 
 // Options configure an Engine.
 type Options struct {
-	// MaxMemory caps the bytes of records; 0 is no cap. Nothing is ever evicted.
+	// MaxMemory caps the bytes of records, and of rules beyond the first 32 MiB. 0 is no cap. Nothing is ever evicted.
 	MaxMemory int64
-	// RulesFromFile reserves standing and shadow rules for OpRuleFile in format 1, which does not record who owns them.
+	// RulesFromFile reserves standing and shadow rules for the rules file in format 1, which does not record who owns them.
 	RulesFromFile bool
+	// NoShortCuts turns off the path for plain calls and all prefetching, so that a test can show that they change no answer.
+	NoShortCuts bool
 }
 
 // Engine is safe for concurrent use, and must be closed.
-//
-// Locks are taken in this order: the gate; key shards, by index; then at most
-// one piece shard, only for as long as a copy takes. A key's lock also guards
-// the meaning of its pieces.
 type Engine struct {
-	// gate is shared by running batches, and held alone to change what follows it.
-	gate  sync.RWMutex
-	rules ruleSet
-	// journal records changes while the engine leads a cluster.
-	journal *Journal
-	// floor is the latest time swept to. No call may be earlier, or it would miss a record that was live.
-	floor int64
-
-	// format is a Format. It is written under the gate.
+	options Options
+	store   *store.Store
+	// rules and format change only while the store's gate is held alone. format is a format.Version.
+	rules  rules.Set
 	format atomic.Uint32
-	// loading is held while a text of rules is read, so that only one takes memory and a core at a time.
+	// loading is held while a text of rules is read, so that only one at a time takes memory and a core.
 	loading sync.Mutex
 
-	options Options
-	// scanSalt tells this engine's cursors from another's, whose hash differs.
+	// scanSalt tells this engine's cursors from another's, whose keys lie in another order.
 	scanSalt int64
 	// source tells its counts from another's.
-	source  int64
-	runs    sync.Pool
-	lastID  atomic.Int64
-	group   table.Group
-	calls   [algorithmCount + 1]verdictCounts
-	busiest busiest
-	shards  [Shards]shard
+	source int64
+	runs   sync.Pool
+	totals stats.Totals
 }
 
-type shard struct {
-	sync.Mutex
-	// last is the time of the latest call.
-	last  int64
-	hint  table.Hint
-	table table.Table
-	index int
-	// reclaiming says that the last sweep met a tombstone.
-	reclaiming bool
-	shardJournal
-}
-
-func (s *shard) len() int {
-	s.Lock()
-	defer s.Unlock()
-	return s.table.Len()
-}
-
-// New returns an empty engine.
+// New returns an empty engine in the newest format.
 func New(options Options) *Engine {
 	if options.MaxMemory == 0 {
 		options.MaxMemory = math.MaxInt64
 	}
-	e := &Engine{options: options, scanSalt: rand.Int64N(scanSalts), source: rand.Int64()}
-	e.setFormat(NewestFormat)
-	e.group.Seed = maphash.MakeSeed()
+	e := &Engine{options: options, store: store.New(auxiliary.Place), scanSalt: rand.Int64N(scanSalts), source: rand.Int64()}
+	e.setFormat(format.Newest)
 	e.runs.New = func() any { return newRun(e) }
-	for i := range e.shards {
-		e.shards[i].index = i
-		e.shards[i].table = table.New(&e.group, &e.shards[i].hint, 64+i%32)
-	}
 	return e
 }
 
 // Close releases the engine's memory.
 func (e *Engine) Close() { e.Clear() }
 
-// Clear drops all state, rules included, and returns to format 1: the state of a replica before its first entry.
+// Clear drops all state, rules included, and returns to format 1. That is the state of a replica before its first entry.
 func (e *Engine) Clear() {
-	e.gate.Lock()
-	defer e.gate.Unlock()
-	e.rules = ruleSet{}
-	e.setFormat(Format1)
-	e.clearShards(Shards)
+	e.store.Gate.Lock()
+	defer e.store.Gate.Unlock()
+	e.rules = rules.Set{}
+	e.setFormat(format.V1)
+	e.store.Clear()
 }
 
-func (e *Engine) clearShards(end int) {
-	for i := range end {
-		s := &e.shards[i]
-		s.Lock()
-		s.table.Clear()
-		s.Unlock()
-	}
+// Run decides the calls of b in order, at the time now, in nanoseconds since 1970.
+// It is for an engine that stands alone. A replicated one runs calls through its Journal.
+func (e *Engine) Run(b *call.Batch, now int64) { e.run(b, now, nil) }
+
+// run reports false, having done nothing, if journal is sealed or is not the store's present one.
+func (e *Engine) run(b *call.Batch, now int64, journal *store.Journal) (Receipt, bool) {
+	r := e.runs.Get().(*run)
+	defer e.runs.Put(r)
+	ran := r.batch(b.Calls, now, journal)
+	return r.tx.Receipt(), ran
 }
 
-// Run decides the calls of b in order, at the time now, in nanoseconds since
-// 1970. It is for an engine that stands alone; a replicated one runs calls
-// through its Journal.
-func (e *Engine) Run(b *Batch, now int64) { e.run(b, now, nil) }
+// Format returns the engine's data format.
+func (e *Engine) Format() format.Version { return format.Version(e.format.Load()) }
 
-func (e *Engine) keyShard(hash uint64) *shard { return &e.shards[hash>>56] }
+// Upgrade raises the engine's format. No journal may be open.
+func (e *Engine) Upgrade(to format.Version) {
+	e.store.Gate.Lock()
+	defer e.store.Gate.Unlock()
+	e.setFormat(max(to, e.Format()))
+}
+
+func (e *Engine) setFormat(version format.Version) {
+	e.format.Store(uint32(version))
+	e.rules.SetFormat(version)
+}
+
+// Memory returns the bytes that records take.
+func (e *Engine) Memory() int64 { return e.store.Memory() }
 
 // Stats is a reading of the engine's size.
 type Stats struct {
@@ -146,26 +112,34 @@ type Stats struct {
 
 // Stats reads the engine's size.
 func (e *Engine) Stats() Stats {
-	stats := Stats{
-		Memory:       e.Memory(),
-		MaxMemory:    e.options.MaxMemory,
-		LongestPause: time.Duration(e.group.LongestPause.Load()),
+	keys, records := e.store.Len()
+	e.store.Gate.RLock()
+	defer e.store.Gate.RUnlock()
+	size := e.rules.Size()
+	return Stats{
+		Keys: keys, Records: records, Rules: int(size.Rules), LongestPause: e.store.LongestPause(),
+		Memory: e.Memory() + size.Charge(), MaxMemory: e.options.MaxMemory, RuleMemory: size.Memory,
 	}
-	for i := range e.shards {
-		s := &e.shards[i]
-		s.Lock()
-		stats.Records += int64(s.table.Len())
-		s.Unlock()
-		if i == keyShards-1 {
-			stats.Keys = stats.Records
-		}
-	}
-	e.gate.RLock()
-	defer e.gate.RUnlock()
-	size := e.rules.size()
-	stats.Rules, stats.RuleMemory, stats.Memory = int(size.rules), size.memory, stats.Memory+size.charge()
-	return stats
 }
 
-// Memory returns the bytes that records take.
-func (e *Engine) Memory() int64 { return e.group.Bytes.Load() }
+// Rules returns the rules as CL.RULE LIST has them, in no order. Temporary ones that have just ended may be among them.
+func (e *Engine) Rules() []*rules.Rule {
+	e.store.Gate.RLock()
+	defer e.store.Gate.RUnlock()
+	return e.rules.Listed(e.store.Floor())
+}
+
+// FileDigest returns the digest of the file that owns the rules, or "" if none does.
+func (e *Engine) FileDigest() string {
+	e.store.Gate.RLock()
+	defer e.store.Gate.RUnlock()
+	return e.rules.FileDigest()
+}
+
+// Enforces reports whether the rules in force at the time now are a file's. In format 1 it has to compare them all.
+func (e *Engine) Enforces(file *rules.File, now int64) bool {
+	if e.Format() < format.V2 {
+		return file.IsAmong(e.Rules(), now)
+	}
+	return e.FileDigest() == file.Digest
+}

@@ -6,7 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
 )
 
 // The transcripts show each of these faults in one algorithm. Here they are ruled out in all.
@@ -174,8 +175,8 @@ func TestShortLeaseAmongManyLongOnesEndsOnTime(t *testing.T) {
 func TestKeyHoldsSixteenLimits(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	key := strings.Repeat("k", engine.MaxKey)
-	for i := range engine.MaxLimits - 1 {
+	key := strings.Repeat("k", call.MaxKey)
+	for i := range limit.MaxPerKey - 1 {
 		for range 20 {
 			n.now += ms
 			n.expect("0 ...", "TAKE %s sliding-log 99 %d PENALTY 1s", key, 10+i)
@@ -194,16 +195,16 @@ func TestLargestCall(t *testing.T) {
 	t.Parallel()
 	r := newReplicated(t)
 	rule := "SET * concurrency 99 1h AND concurrency 99 1h PERCALL"
-	for i := range engine.MaxLimits - 2 {
+	for i := range limit.MaxPerKey - 2 {
 		rule += fmt.Sprint(" AND sliding-log 99 ", 100+i)
 	}
 	r.leader.expect("OK", "%s ADAPT 1 2", rule)
 	r.leader.expect("OK", "REPORT * 50")
-	name := strings.Repeat("n", engine.MaxName-1)
+	name := strings.Repeat("n", call.MaxName-1)
 	for round := range 15 {
 		var clauses []string
-		for i := range engine.MaxClauses {
-			clauses = append(clauses, fmt.Sprintf("%s%x LEASE %s%x", strings.Repeat("k", engine.MaxKey-1), i, name, round))
+		for i := range call.MaxClauses {
+			clauses = append(clauses, fmt.Sprintf("%s%x LEASE %s%x", strings.Repeat("k", call.MaxKey-1), i, name, round))
 		}
 		r.leader.now += ms
 		for range 2 {
@@ -214,7 +215,7 @@ func TestLargestCall(t *testing.T) {
 	if got, want := r.replica.Stats().Records, r.leader.Stats().Records; got != want {
 		t.Fatalf("the replica has %d records of %d", got, want)
 	}
-	key := strings.Repeat("k", engine.MaxKey-1) + "0"
+	key := strings.Repeat("k", call.MaxKey-1) + "0"
 	r.leader.expect("... | lease:14=...", "INSPECT %s", key)
 	r.leader.expect("1", "RELEASE %s %s0", key, name)
 	r.leader.expect("1", "DEL %s", key)

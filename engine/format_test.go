@@ -9,6 +9,10 @@ import (
 	"testing"
 
 	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/format"
+	"throttled/engine/limit"
+	"throttled/engine/rules"
 )
 
 // newFormat1Node returns an engine that has been sent some rules by release 1.
@@ -38,11 +42,11 @@ func TestRulesOfRelease1OpenAndKeepTheirMeaning(t *testing.T) {
 		`ip:2001:DB8::/32 BLOCK | ip:2001:db8::/32 UNLIMITED | zoned fixed-window 5 day TZ Only/There | "“pasted”" BLOCK`
 	n.expect(rules, "LIST")
 	n.expect("none", "GET ip:10.1.1.1")
-	if format := copyOf(t, n).Format(); format != engine.Format1 {
-		t.Fatalf("a copy has format %d", format)
+	if version := copyOf(t, n).Format(); version != format.V1 {
+		t.Fatalf("a copy has format %d", version)
 	}
 
-	n.Upgrade(engine.Format2)
+	n.Upgrade(format.V2)
 	for _, n := range []*node{copyOf(t, n), n} {
 		n.expect(rules, "LIST")
 		n.expect("ip:10.0.0.0/8 BLOCK", "GET ip:10.1.1.1")
@@ -51,9 +55,22 @@ func TestRulesOfRelease1OpenAndKeepTheirMeaning(t *testing.T) {
 		n.expect("1", "UNSET ip:10.0.0.1/8")
 	}
 	n.expect("ERR ...not a known time zone...", "SET new fixed-window 5 day TZ Only/There")
-	if !slices.Contains(engine.ForeignZones(), "Only/There") {
+	if !slices.Contains(limit.ForeignZones(), "Only/There") {
 		t.Error("the zone that is not built in is not reported")
 	}
+}
+
+func TestFirstFileTakesOverTheTemporaryRulesOfFormat1(t *testing.T) {
+	t.Parallel()
+	n := newFormat1Node(t, "a BLOCK", "x BLOCK UNTIL 2027-01-01T00:01:00Z", "y BLOCK UNTIL 2027-01-02T00:00:00Z", "other BLOCK UNTIL 2027-01-02T00:00:00Z")
+	n.Upgrade(format.V2)
+	n.expect("OK", "SET z BLOCK FOR 1s")
+	n.expect("OK", `FILE "a UNLIMITED\nx BLOCK FOR 1h\ny BLOCK UNTIL 2027-01-02T00:00:00Z\nz BLOCK FOR 1h"`)
+	n.expect("x BLOCK UNTIL 2027-01-01T00:01:00Z", "GET x")
+	n.now += 2 * second
+	n.expect("z BLOCK UNTIL 2027-01-01T01:00:00Z", "GET z")
+	n.expect("OK", `FILE "a UNLIMITED"`)
+	n.expect("a UNLIMITED | other BLOCK ...", "LIST")
 }
 
 func TestFormat1RefusesWhatRelease1WouldMisread(t *testing.T) {
@@ -71,7 +88,7 @@ func TestFormat1RefusesWhatRelease1WouldMisread(t *testing.T) {
 	// An engine of format 2 stands in for release 1, as one that would accept them all.
 	lenient := newNode(t)
 	b := batchOf(append(needsFormat2, "GET k RULE plan", take)...)
-	restore := b.Downgrade(start)
+	restore := call.Downgrade(b, start)
 	lenient.run(b)
 	restore()
 	for i, want := range []string{"ERR ...format 2...", "ERR ...format 2...", "ERR ...format 2...", "ERR ...format 2...", "0 5 4 0 2386800000 0"} {
@@ -85,7 +102,7 @@ func TestFormat1RefusesWhatRelease1WouldMisread(t *testing.T) {
 func TestDigestIsOfWhatTheRulesMean(t *testing.T) {
 	t.Parallel()
 	digest := func(text string, now int64) string {
-		file, _, err := engine.ReadRuleFile([]byte(text), now)
+		file, _, err := rules.ReadFile([]byte(text), now)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -115,8 +132,8 @@ func TestLoadOfAFileSaysWhatChanged(t *testing.T) {
 	for i := range 500 {
 		text += fmt.Sprintf(`new%03d BLOCK\n`, i)
 	}
-	got := strings.Join(n.call(`FILE "%s"`, text).Items, "|")
-	if !matches(got, "added|500: new000 BLOCK; ... new009 BLOCK; and 490 more|changed|1: b UNLIMITED|removed|1: c BLOCK") {
+	got := n.call(`FILE "%s"`, text).Query.(*call.LoadRuleFile).Result
+	if !matches(got.Added, "500: new000 BLOCK; ... new009 BLOCK; and 490 more") || got.Changed != "1: b UNLIMITED" || got.Removed != "1: c BLOCK" {
 		t.Error(got)
 	}
 }
@@ -175,23 +192,23 @@ func BenchmarkRuleLookup(b *testing.B) {
 		"ranges of 16 sizes": func(i int) string { return fmt.Sprint(address(i), "/", 17+i*7%16) },
 	} {
 		b.Run(name, func(b *testing.B) {
-			n, batches := newNode(b), make([]engine.Batch, 1024)
+			n, batches := newNode(b), make([]call.Batch, 1024)
 			var text []byte
-			for i := range engine.MaxRules {
+			for i := range rules.MaxRules {
 				text = fmt.Appendf(text, "ip:%s token-bucket 1000000 1s\n", pattern(i))
 			}
-			var load engine.Batch
-			load.Add(engine.OpRuleLoad).Text = text
+			var load call.Batch
+			load.AddQuery(&call.LoadRules{Text: text})
 			n.run(&load)
 			for i := range 64 * len(batches) {
-				_ = addCall(&batches[i/64], fmt.Sprint("TAKE ip:", address(i*7919%engine.MaxRules)))
+				_ = addCall(&batches[i/64], fmt.Sprint("TAKE ip:", address(i*7919%rules.MaxRules)))
 			}
 			b.ResetTimer()
 			for i := 0; i < b.N; i += 64 {
 				n.run(&batches[i/64%len(batches)])
 			}
-			if call := &batches[0].Calls[1]; call.Err != nil {
-				b.Fatal(call.Err)
+			if made := &batches[0].Calls[1]; made.Err != nil {
+				b.Fatal(made.Err)
 			}
 		})
 	}

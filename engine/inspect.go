@@ -4,65 +4,87 @@ import (
 	"strconv"
 	"time"
 
+	"throttled/engine/call"
+	"throttled/engine/internal/auxiliary"
+	"throttled/engine/limit"
+	"throttled/engine/rules"
 	"throttled/engine/syntax"
 )
 
-// maxShownLeases bounds the leases that OpInspect names.
+// maxShownLeases bounds the leases that an inspection names.
 const maxShownLeases = 100
 
-func milliseconds(ns int64) string { return strconv.FormatInt(RoundUp(ns, time.Millisecond), 10) }
+// inspection is the fields that describe one key, as they are put together.
+type inspection struct {
+	run    *run
+	fields []call.Field
+	leases int
+}
 
-func (r *run) inspect(c *Call) *Error {
-	clause := &c.Clauses[0]
-	field := func(label, value string) {
-		r.spend(len(label) + len(value))
-		c.Items = append(c.Items, label, value)
-	}
-	if r.effort > maxEffort {
+func inspect(r *run, c *call.Call) *call.Error {
+	if r.effort.isSpent() {
 		return errEffort
 	}
-	k := r.open(clause, false)
-	field("key", string(clause.Key))
-	field("ttl_ms", milliseconds(max(0, k.expires-r.now)))
-	showRule := func(label, scaleLabel string, rule *Rule) {
-		if rule != nil {
-			if field(label, rule.line); rule.adapts {
-				field(scaleLabel, strconv.FormatFloat(float64(r.scaleOf(rule))/fullScale, 'f', -1, 64))
-			}
-		}
+	clause, in := &c.Clauses[0], inspection{run: r}
+	k := r.work.loadAll(clause)
+	in.add("key", string(clause.Key))
+	in.add("ttl_ms", milliseconds(max(0, k.record.Expires-r.tx.Now)))
+	rule, _ := r.rules.Enforced(clause.Key, nil, rules.Hint{}, r.view())
+	in.addRule("rule", "scale", rule)
+	in.addRule("shadow", "shadow_scale", r.rules.Shadowing(clause.Key, nil))
+	for i := range r.work.checks {
+		in.addLimit(":"+strconv.Itoa(i), &r.work.checks[i].state)
 	}
-	showRule("rule", "scale", r.engine.rules.governing(clause.Key, view{now: r.now}))
-	showRule("shadow", "shadow_scale", r.engine.rules.shadowing(clause))
-
-	claims := r.loadAll(k)
-	for i, claim := range claims {
-		n := ":" + strconv.Itoa(i)
-		field("limit"+n, claim.limit.String())
-		field("used"+n, strconv.FormatInt(claim.gauge().capacity-claim.step().remaining(&claim.state), 10))
-		field("remaining"+n, strconv.FormatInt(claim.remaining(), 10))
-		field("reset_ms"+n, milliseconds(claim.resetIn()))
-		if claim.locked() {
-			field("locked_ms"+n, milliseconds(claim.lockedUntil-r.now))
-		}
-	}
-
-	shown, apart := 0, int64(0)
-	showLease := func(_, name []byte, h holding) bool {
-		field("lease:"+strconv.Itoa(shown), syntax.Quote(name)+" COST "+strconv.FormatInt(h.units, 10)+" ends in "+milliseconds(h.expires-r.now)+"ms")
-		shown++
-		return shown < maxShownLeases
-	}
-	for _, claim := range claims {
-		if claim.limit.algorithm == Concurrency {
-			for n, h := range claim.notedLeases {
-				showLease(nil, n.name(), h)
-			}
-			apart += claim.unitsApart()
-		}
-	}
-	if apart > 0 {
-		r.spend(maxEffort / 256) // for the walk through a shard
-	}
-	r.leasesApart(clause, false, apart, showLease)
+	in.addLeases(clause.Key)
+	c.Query.(*call.Inspect).Result = in.fields
 	return nil
+}
+
+func milliseconds(ns int64) string { return strconv.FormatInt(call.RoundUp(ns, time.Millisecond), 10) }
+
+func (in *inspection) add(label, value string) {
+	in.run.effort.spend(len(label) + len(value))
+	in.fields = append(in.fields, call.Field{Label: label, Value: value})
+}
+
+func (in *inspection) addRule(label, scaleLabel string, rule *rules.Rule) {
+	if rule != nil {
+		in.add(label, rule.String())
+	}
+	if rule.Adapts() {
+		scale := auxiliary.Scales{Tx: in.run.tx}.Of(rule)
+		in.add(scaleLabel, strconv.FormatFloat(float64(scale)/float64(auxiliary.FullScale), 'f', -1, 64))
+	}
+}
+
+func (in *inspection) addLimit(suffix string, state *limit.State) {
+	in.add("limit"+suffix, state.Limit().String())
+	in.add("used"+suffix, strconv.FormatInt(state.Used(), 10))
+	in.add("remaining"+suffix, strconv.FormatInt(state.Remaining(), 10))
+	in.add("reset_ms"+suffix, milliseconds(state.ResetIn()))
+	if state.LockedFor() > 0 {
+		in.add("locked_ms"+suffix, milliseconds(state.LockedFor()))
+	}
+}
+
+func (in *inspection) addLeases(key []byte) {
+	var unitsApart int64
+	for i := range in.run.work.checks {
+		if state := &in.run.work.checks[i].state; state.Limit().HasLeases() {
+			state.InlineLeases(in.addLease)
+			unitsApart += state.SelectLease(nil)
+		}
+	}
+	if unitsApart > 0 {
+		in.run.effort.spend(maxEffort / 256) // That is for the walk through a shard.
+		auxiliary.Leases{Tx: in.run.tx}.Each(key, unitsApart, in.addLease)
+	}
+}
+
+// addLease reports whether there is room for more.
+func (in *inspection) addLease(name []byte, lease limit.Lease) bool {
+	endsIn := milliseconds(lease.Expires - in.run.tx.Now)
+	in.add("lease:"+strconv.Itoa(in.leases), syntax.Quote(name)+" COST "+strconv.FormatInt(lease.Units, 10)+" ends in "+endsIn+"ms")
+	in.leases++
+	return in.leases < maxShownLeases
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"throttled/engine"
+	"throttled/engine/call"
 )
 
 func (n *node) expectSameAs(other *node, what string) {
@@ -97,7 +98,7 @@ func TestReplicaAndRollbackHoldWhatIsCommitted(t *testing.T) {
 		r.commitAll()
 		r.replica.now, r.replica.journal = r.leader.now, nil
 		for step := range engine.Shards {
-			r.replica.Sweep(step, r.replica.now, new(engine.Batch)) // a replica runs no chores
+			r.replica.Sweep(step, r.replica.now, new(call.Batch)) // a replica runs no chores
 		}
 		if memory := r.replica.Memory(); memory != 0 {
 			t.Fatalf("the replica keeps %d bytes", memory)
@@ -245,8 +246,8 @@ func TestConcurrentCallsGetExactlyTheLimit(t *testing.T) {
 				}
 				lines := []string{"SET free UNLIMITED", "DBSIZE", "KEYS *", "INSPECT e", "TAKE other token-bucket 9 1ms"}
 				lines = []string{lines[i%len(lines)]}
-				for call := range 3 {
-					lines = append(lines, fmt.Sprintf(line, call, call, call, call, call))
+				for made := range 3 {
+					lines = append(lines, fmt.Sprintf(line, made, made, made, made, made))
 				}
 				b := batchOf(lines...)
 				if d.oneIn(3) {
@@ -264,7 +265,7 @@ func TestConcurrentCallsGetExactlyTheLimit(t *testing.T) {
 	var done atomic.Bool
 	beside.Go(func() {
 		for step := 0; !done.Load(); step = (step + 1) % engine.Shards {
-			r.leader.Sweep(step, clock.Load(), new(engine.Batch))
+			r.leader.Sweep(step, clock.Load(), new(call.Batch))
 			if r.leader.Dump(step, nil); step%32 == 0 {
 				r.cut()
 			}
@@ -297,7 +298,7 @@ func TestGroupRunsInIsolation(t *testing.T) {
 			for range 300 {
 				b := batchOf("TAKE a fixed-window 1 1h", "TAKE b fixed-window 1 1h", "DEL a", "DBSIZE", "DEL b")
 				b.Calls[0].Group = int32(len(b.Calls))
-				if n.Run(b, start); b.Calls[0].Limited || b.Calls[1].Limited || b.Calls[3].Number != 1 {
+				if n.Run(b, start); b.Calls[0].Limited || b.Calls[1].Limited || b.Calls[3].Count != 1 {
 					t.Errorf("a group saw part of another: %+v", b.Calls)
 					return
 				}
@@ -310,13 +311,13 @@ func TestGroupRunsInIsolation(t *testing.T) {
 func TestReceiptKeepsTheChangeOfAWriteWhenAListingOutlastsIt(t *testing.T) {
 	t.Parallel()
 	r := newReplicated(t)
-	journal, b := r.leader.journal, new(engine.Batch)
-	clause := b.AddClause(b.Add(engine.OpTake), []byte("k"))
+	journal, b := r.leader.journal, new(call.Batch)
+	clause := b.AddClause(b.Add(call.OpTake), []byte("k"))
 	clause.Limit, clause.Cost = b.NewLimit(), 1
 	if err := clause.Limit.SetThrottle(9, 1, 60); err != nil {
 		t.Fatal(err)
 	}
-	b.Add(engine.OpKeys).Text = []byte("*")
+	b.AddQuery(&call.Keys{Match: []byte("*")})
 	resume := r.leader.StallListings("k")
 	receipts := make(chan engine.Receipt)
 	go func() {
@@ -338,7 +339,7 @@ func TestSealedJournalRunsNothingAndKeepsWhatItHas(t *testing.T) {
 	r := newReplicated(t)
 	r.leader.call("TAKE before token-bucket 10 1m")
 	r.leader.journal.Seal()
-	if _, ran := r.leader.journal.Run(new(engine.Batch), r.leader.now); ran {
+	if _, ran := r.leader.journal.Run(new(call.Batch), r.leader.now); ran {
 		t.Error("a batch ran after the seal")
 	}
 	r.commitAll()

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 func (n *node) fill(prefix string, from, to int, period string) {
@@ -19,10 +19,10 @@ func (n *node) scan(cursor int64, glob string, count int, between func()) map[st
 	seen := map[string]int{}
 	for {
 		c := n.call("SCAN %d %s %d", cursor, glob, count)
-		for _, key := range c.Items {
+		for _, key := range items(c) {
 			seen[key]++
 		}
-		if cursor = c.Number; cursor < 0 || cursor >= 1<<53 || c.Err != nil {
+		if cursor = cursorOf(c); cursor < 0 || cursor >= 1<<53 || c.Err != nil {
 			n.t.Fatalf("SCAN gave the cursor %d, and the error %v", cursor, c.Err)
 		} else if cursor == 0 {
 			return seen
@@ -62,11 +62,11 @@ func TestScanMissesNothingAcrossAFailover(t *testing.T) {
 	t.Parallel()
 	old := newNode(t)
 	old.fill("k", 0, 500, "1h")
-	cursor := old.call("SCAN 0 * 250").Number
+	cursor := cursorOf(old.call("SCAN 0 * 250"))
 	for {
 		// One engine in 4096 draws the same salt, and cannot tell the cursor from its own.
 		n := newNode(t)
-		if n.apply(old.dump()); n.call("SCAN 0 * 1").Number>>40 != cursor>>40 {
+		if n.apply(old.dump()); cursorOf(n.call("SCAN 0 * 1"))>>40 != cursor>>40 {
 			expectBetween(t, "the keys seen", int64(len(n.scan(cursor, "*", 50, func() {}))), 500, 500)
 			return
 		}
@@ -76,15 +76,15 @@ func TestScanMissesNothingAcrossAFailover(t *testing.T) {
 func TestListingPastItsBoundIsAnError(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	var b engine.Batch
+	var b call.Batch
 	for i := range 100 {
 		n.expect("0 ...", "TAKE %s%d fixed-window 1 1h", strings.Repeat("k", 16_000), i)
 	}
 	for range 50 {
-		b.Add(engine.OpKeys).Text = []byte("*")
+		b.AddQuery(&call.Keys{Match: []byte("*")})
 	}
-	if n.run(&b); len(b.Calls[0].Items) != 100 || !matches(render(&b.Calls[49]), "ERR ...64 MiB...") {
-		t.Fatalf("the first listing has %d keys, and the last the error %v", len(b.Calls[0].Items), b.Calls[49].Err)
+	if n.run(&b); len(items(&b.Calls[0])) != 100 || !matches(render(&b.Calls[49]), "ERR ...64 MiB...") {
+		t.Fatalf("the first listing has %d keys, and the last the error %v", len(items(&b.Calls[0])), b.Calls[49].Err)
 	}
 }
 
@@ -94,11 +94,11 @@ func TestSlowMatchingIsRefusedInATransaction(t *testing.T) {
 	n := newNode(t)
 	n.fill(strings.Repeat("k", 16_000), 0, 10, "1h")
 	for glob, refused := range map[string]bool{"*" + strings.Repeat("k", 1000) + "?": true, "k*k?": false} {
-		var b engine.Batch
-		c := b.Add(engine.OpKeys)
-		c.Text, c.Group = []byte(glob), 1
-		if n.run(&b); (c.Err != nil) != refused || !refused && len(c.Items) != 10 {
-			t.Errorf("a glob of %d bytes gives %d keys and the error %v", len(glob), len(c.Items), c.Err)
+		var b call.Batch
+		c := b.Add(call.OpKeys)
+		c.Query, c.Group = &call.Keys{Match: []byte(glob)}, 1
+		if n.run(&b); (c.Err != nil) != refused || !refused && len(items(c)) != 10 {
+			t.Errorf("a glob of %d bytes gives %d keys and the error %v", len(glob), len(items(c)), c.Err)
 		}
 	}
 }
@@ -136,11 +136,11 @@ func TestTopFindsBusyKeysInAFlood(t *testing.T) {
 		n.now += 2 * ms
 		n.run(b)
 	}
-	top := n.call(`TOP "" 2`).Items
-	if len(top) != 4 || top[0] != "first" || top[2] != "second" {
-		t.Fatalf("the busiest keys are %q", top)
+	top := n.call(`TOP "" 2`).Query.(*call.Top).Result
+	if len(top) != 2 || top[0].Key != "first" || top[1].Key != "second" {
+		t.Fatalf("the busiest keys are %v", top)
 	}
 	// Sampling is random, and these bounds are over six of its standard deviations away.
-	expectBetween(t, "the estimate of 30,000 calls", number([]byte(top[1])), 24_000, 36_000)
-	expectBetween(t, "the estimate of 10,000 calls", number([]byte(top[3])), 6500, 13_500)
+	expectBetween(t, "the estimate of 30,000 calls", top[0].Calls, 24_000, 36_000)
+	expectBetween(t, "the estimate of 10,000 calls", top[1].Calls, 6500, 13_500)
 }

@@ -6,11 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
 )
 
-func transaction(calls int, line func(i int) string) *engine.Batch {
-	b := new(engine.Batch)
+func transaction(calls int, line func(i int) string) *call.Batch {
+	b := new(call.Batch)
 	for i := range calls {
 		if err := addCall(b, line(i)); err != nil {
 			panic(err)
@@ -22,7 +23,7 @@ func transaction(calls int, line func(i int) string) *engine.Batch {
 
 func sixteenLimits(algorithm string) string {
 	var limits []string
-	for period := range engine.MaxLimits {
+	for period := range limit.MaxPerKey {
 		limits = append(limits, fmt.Sprintf("%s 1000000 %dh", algorithm, period+1))
 	}
 	return strings.Join(limits, " AND ")
@@ -43,9 +44,9 @@ func TestTransactionPastABoundChangesNothing(t *testing.T) {
 		before := n.Contents(n.now)
 		b := transaction(c.calls, func(i int) string { return fmt.Sprintf(c.line, i) })
 		n.run(b)
-		for _, call := range []*engine.Call{&b.Calls[0], &b.Calls[c.calls-1]} {
-			if !matches(render(call), c.want) || !call.Err.RefusesAll() {
-				t.Errorf("%.60s gives %s", c.line, render(call))
+		for _, made := range []*call.Call{&b.Calls[0], &b.Calls[c.calls-1]} {
+			if !matches(render(made), c.want) || !made.Err.RefusesAll() {
+				t.Errorf("%.60s gives %s", c.line, render(made))
 			}
 		}
 		if !slices.Equal(before, n.Contents(n.now)) {
@@ -85,7 +86,7 @@ func TestHundredThousandPlainTakesAreOneBoundedChange(t *testing.T) {
 		if last := &b.Calls[calls-1]; last.Err != nil || last.Limited {
 			t.Fatalf("%.60s gives %s", line, render(last))
 		}
-		expectBetween(t, "the size of the change", int64(len(r.cut())), 1, engine.MaxWrite)
+		expectBetween(t, "the size of the change", int64(len(r.cut())), 1, call.MaxWrite)
 		r.commit(1)
 		r.replica.expectSameAs(r.leader, "the replica")
 	}
@@ -146,7 +147,7 @@ func TestDeletingALargeKeyIsASmallChange(t *testing.T) {
 func TestFormat1DeletesAKeyAtOnceOrNotAtAll(t *testing.T) {
 	t.Parallel()
 	n := newFormat1Node(t)
-	key, name := strings.Repeat("k", engine.MaxName), strings.Repeat("n", engine.MaxName-10)
+	key, name := strings.Repeat("k", call.MaxName), strings.Repeat("n", call.MaxName-10)
 	for i := range 54_000 {
 		n.decide("TAKE %s concurrency 1000000 1h LEASE %s%d", key, name, i)
 		if i == 2000 {

@@ -21,7 +21,7 @@ func TestASlowPatternCannotMakeOneListingLong(t *testing.T) {
 	if err := n.call("KEYS %s", slow).Err; err == nil || !strings.Contains(err.Text, "too slow") {
 		t.Errorf("KEYS with a slow pattern gives the error %v", err)
 	}
-	if c := n.call("KEYS *a[0-9]*"); c.Err != nil || len(c.Items) != keys {
-		t.Errorf("KEYS with an ordinary pattern found %d keys, with the error %v", len(c.Items), c.Err)
+	if c := n.call("KEYS *a[0-9]*"); c.Err != nil || len(items(c)) != keys {
+		t.Errorf("KEYS with an ordinary pattern found %d keys, with the error %v", len(items(c)), c.Err)
 	}
 }

@@ -13,10 +13,10 @@ import (
 // usage is what one limit remembers of one key. Its methods leave it as it is, and return a new one.
 type usage interface {
 	// free returns the units that are not used at t, which may be fewer than none.
-	free(l limit, t int64) *big.Rat
+	free(l spec, t int64) *big.Rat
 	unused(t int64) bool
-	charged(l limit, t, cost int64, lease string) usage
-	refunded(l limit, t, n, age int64) usage
+	charged(l spec, t, cost int64, lease string) usage
+	refunded(l spec, t, n, age int64) usage
 }
 
 const ageless = -1
@@ -61,11 +61,11 @@ func (u bucketUsage) usedAt(t int64) *big.Rat {
 	return notNegative(sub(u.used, mul(rat(t-u.at), u.rate)))
 }
 
-func (u bucketUsage) free(l limit, t int64) *big.Rat { return sub(rat(l.capacity()), u.usedAt(t)) }
-func (u bucketUsage) unused(t int64) bool            { return u.usedAt(t).Sign() == 0 }
+func (u bucketUsage) free(l spec, t int64) *big.Rat { return sub(rat(l.capacity()), u.usedAt(t)) }
+func (u bucketUsage) unused(t int64) bool           { return u.usedAt(t).Sign() == 0 }
 
 // under settles up to t, and goes on under the numbers of l.
-func (u bucketUsage) under(l limit, t int64) bucketUsage {
+func (u bucketUsage) under(l spec, t int64) bucketUsage {
 	used := u.usedAt(t)
 	if u.period != l.period {
 		// The one rounding before a reply: CL.THROTTLE's period has changed, and a unit has that many parts.
@@ -74,13 +74,13 @@ func (u bucketUsage) under(l limit, t int64) bucketUsage {
 	return bucketUsage{used, big.NewRat(l.count, l.period), t, l.period}
 }
 
-func (u bucketUsage) charged(l limit, t, cost int64, _ string) usage {
+func (u bucketUsage) charged(l spec, t, cost int64, _ string) usage {
 	u = u.under(l, t)
 	u.used = add(u.used, rat(cost))
 	return u
 }
 
-func (u bucketUsage) refunded(l limit, t, n, _ int64) usage {
+func (u bucketUsage) refunded(l spec, t, n, _ int64) usage {
 	if u = u.under(l, t); l.algorithm != "leaky-bucket" {
 		u.used = notNegative(sub(u.used, rat(n)))
 	}
@@ -91,14 +91,14 @@ type windowUsage struct{ opened, closes, used int64 }
 
 func (u windowUsage) unused(t int64) bool { return t >= u.closes }
 
-func (u windowUsage) free(l limit, t int64) *big.Rat {
+func (u windowUsage) free(l spec, t int64) *big.Rat {
 	if u.unused(t) {
 		return rat(l.count)
 	}
 	return rat(l.count - u.used)
 }
 
-func (u windowUsage) charged(l limit, t, cost int64, _ string) usage {
+func (u windowUsage) charged(l spec, t, cost int64, _ string) usage {
 	if u.unused(t) {
 		if u = (windowUsage{opened: t}); l.from != 0 {
 			u.opened = l.from + floor(big.NewRat(t-l.from, l.period)).Num().Int64()*l.period
@@ -109,7 +109,7 @@ func (u windowUsage) charged(l limit, t, cost int64, _ string) usage {
 	return u
 }
 
-func (u windowUsage) refunded(_ limit, t, n, age int64) usage {
+func (u windowUsage) refunded(_ spec, t, n, age int64) usage {
 	if age == ageless || t-age >= u.opened {
 		u.used = max(0, u.used-n)
 	}
@@ -122,7 +122,7 @@ type grant struct{ until, units int64 }
 // logUsage is every grant, in the order in which they are forgotten.
 type logUsage []grant
 
-func forgottenAt(l limit, t int64) int64 {
+func forgottenAt(l spec, t int64) int64 {
 	if l.algorithm == "sliding-window" {
 		slice := big.NewRat(l.period, cmp.Or(l.size, 10))
 		t = ceil(mul(add(floor(quo(rat(t), slice)), rat(1)), slice)).Num().Int64()
@@ -139,16 +139,16 @@ func (u logUsage) usedAt(t int64) (used int64) {
 	return used
 }
 
-func (u logUsage) free(l limit, t int64) *big.Rat { return rat(l.count - u.usedAt(t)) }
-func (u logUsage) unused(t int64) bool            { return u.usedAt(t) == 0 }
+func (u logUsage) free(l spec, t int64) *big.Rat { return rat(l.count - u.usedAt(t)) }
+func (u logUsage) unused(t int64) bool           { return u.usedAt(t) == 0 }
 
-func (u logUsage) charged(l limit, t, cost int64, _ string) usage {
+func (u logUsage) charged(l spec, t, cost int64, _ string) usage {
 	g := grant{forgottenAt(l, t), cost}
 	i, _ := slices.BinarySearchFunc(u, g, func(a, b grant) int { return cmp.Compare(a.until, b.until) })
 	return slices.Insert(slices.Clip(u), i, g)
 }
 
-func (u logUsage) refunded(l limit, t, n, age int64) usage {
+func (u logUsage) refunded(l spec, t, n, age int64) usage {
 	u = slices.Clone(u)
 	order, from := slices.Backward(u), t+1
 	if age != ageless {
@@ -178,22 +178,22 @@ func (u counterUsage) usedAt(t int64) *big.Rat {
 	return add(rat(u.units[window]), mul(rat(u.units[window-1]), toRun))
 }
 
-func (u counterUsage) free(l limit, t int64) *big.Rat { return sub(rat(l.count), u.usedAt(t)) }
-func (u counterUsage) unused(t int64) bool            { return u.usedAt(t).Sign() == 0 }
+func (u counterUsage) free(l spec, t int64) *big.Rat { return sub(rat(l.count), u.usedAt(t)) }
+func (u counterUsage) unused(t int64) bool           { return u.usedAt(t).Sign() == 0 }
 
-func (u counterUsage) copied(l limit) counterUsage {
+func (u counterUsage) copied(l spec) counterUsage {
 	units := map[int64]int64{}
 	maps.Copy(units, u.units)
 	return counterUsage{l.period, units}
 }
 
-func (u counterUsage) charged(l limit, t, cost int64, _ string) usage {
+func (u counterUsage) charged(l spec, t, cost int64, _ string) usage {
 	u = u.copied(l)
 	u.units[t/l.period] += cost
 	return u
 }
 
-func (u counterUsage) refunded(l limit, t, n, age int64) usage {
+func (u counterUsage) refunded(l spec, t, n, age int64) usage {
 	u = u.copied(l)
 	present := t / l.period
 	windows := []int64{present, present - 1}
@@ -224,8 +224,8 @@ func (u leaseUsage) usedAt(t int64) (used int64) {
 	return used
 }
 
-func (u leaseUsage) free(l limit, t int64) *big.Rat { return rat(l.count - u.usedAt(t)) }
-func (u leaseUsage) unused(t int64) bool            { return u.usedAt(t) == 0 }
+func (u leaseUsage) free(l spec, t int64) *big.Rat { return rat(l.count - u.usedAt(t)) }
+func (u leaseUsage) unused(t int64) bool           { return u.usedAt(t) == 0 }
 
 func (u leaseUsage) live(name string, t int64) (heldLease, bool) {
 	for _, l := range u {
@@ -240,8 +240,8 @@ func (u leaseUsage) without(name string) leaseUsage {
 	return slices.DeleteFunc(slices.Clone(u), func(l heldLease) bool { return l.name == name })
 }
 
-func (u leaseUsage) charged(l limit, t, cost int64, name string) usage {
+func (u leaseUsage) charged(l spec, t, cost int64, name string) usage {
 	return append(u.without(name), heldLease{name, l.period, grant{t + l.period, cost}})
 }
 
-func (u leaseUsage) refunded(limit, int64, int64, int64) usage { return u }
+func (u leaseUsage) refunded(spec, int64, int64, int64) usage { return u }

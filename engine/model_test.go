@@ -4,7 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
 )
 
 // model decides calls the slow way, and never forgets anything.
@@ -51,7 +52,7 @@ func firstMoment(guess int64, holds func(wait int64) bool) int64 {
 		return guess
 	}
 	if !holds(high) {
-		return engine.Never
+		return limit.Never
 	}
 	for high-low > 1 {
 		if middle := low + (high-low)/2; holds(middle) {
@@ -77,7 +78,7 @@ func (d *demand) fits(t int64) bool {
 		own, _ := leases.live(d.lease, t)
 		cost -= own.units
 	}
-	return d.free(d.limit, t).Cmp(rat(cost)) >= 0
+	return d.free(d.spec, t).Cmp(rat(cost)) >= 0
 }
 
 // passes reports whether a call at t is granted, if it can be booked that far ahead.
@@ -103,7 +104,7 @@ func (d *demand) remaining(now int64) int64 {
 	if d.count == 0 || now < d.lockedUntil {
 		return 0
 	}
-	return floor(notNegative(d.free(d.limit, now))).Num().Int64()
+	return floor(notNegative(d.free(d.spec, now))).Num().Int64()
 }
 
 // demands joins the clauses that name one limit. It reports false for an error.
@@ -116,7 +117,7 @@ func (m model) demands(r request, now int64) (demands []*demand, ok bool) {
 			c.cost = 1
 		}
 		if j := slices.IndexFunc(demands, func(d *demand) bool { return d.stateName() == c.stateName() }); j >= 0 {
-			if demands[j].limit != c.limit || c.algorithm == "concurrency" && demands[j].lease != c.lease {
+			if demands[j].spec != c.spec || c.algorithm == "concurrency" && demands[j].lease != c.lease {
 				return nil, false
 			}
 			demands[j].cost += c.cost
@@ -127,7 +128,7 @@ func (m model) demands(r request, now int64) (demands []*demand, ok bool) {
 			d.modelState = modelState{usage: freshUsage(c.algorithm)}
 		}
 		if bucket, isBucket := d.usage.(bucketUsage); isBucket {
-			if d.usage = bucket.under(c.limit, now); d.overdrawn(now) {
+			if d.usage = bucket.under(c.spec, now); d.overdrawn(now) {
 				return nil, false
 			}
 		}
@@ -137,7 +138,7 @@ func (m model) demands(r request, now int64) (demands []*demand, ok bool) {
 }
 
 // decide answers TAKE, PEEK and ADJUST, and reports false for an error. guess is the engine's answer.
-func (m model) decide(r request, now int64, guess engine.Decision) (answer engine.Decision, ok bool) {
+func (m model) decide(r request, now int64, guess call.Decision) (answer call.Decision, ok bool) {
 	demands, ok := m.demands(r, now)
 	if !ok {
 		return answer, false
@@ -163,15 +164,15 @@ func (m model) decide(r request, now int64, guess engine.Decision) (answer engin
 	case !answer.Limited:
 		for _, d := range demands {
 			if d.cost < 0 {
-				d.usage = d.refunded(d.limit, now, -d.cost, r.age)
+				d.usage = d.refunded(d.spec, now, -d.cost, r.age)
 			} else if d.cost > 0 {
 				if ahead > 0 {
 					answer.Wait = firstMoment(guess.Wait, func(wait int64) bool { return d.mayGo(now + wait) })
 				}
-				d.usage = d.charged(d.limit, now, d.cost, d.lease)
+				d.usage = d.charged(d.spec, now, d.cost, d.lease)
 			}
 			if d.overdrawn(now) {
-				return engine.Decision{}, false
+				return call.Decision{}, false
 			}
 		}
 	case answer.Wait <= patience:
@@ -183,7 +184,7 @@ func (m model) decide(r request, now int64, guess engine.Decision) (answer engin
 				findWaits()
 			}
 		}
-		if answer.Wait != engine.Never {
+		if answer.Wait != limit.Never {
 			answer.Wait -= patience
 		}
 	}
@@ -196,9 +197,9 @@ func (m model) decide(r request, now int64, guess engine.Decision) (answer engin
 	return answer, true
 }
 
-func describe(answer *engine.Decision, demands []*demand, now, guess int64) {
+func describe(answer *call.Decision, demands []*demand, now, guess int64) {
 	shown := demands[0]
-	shownWait := func(d *demand) uint64 { return uint64(engine.RoundUp(d.wait, time.Millisecond)) } // so -1 is the longest
+	shownWait := func(d *demand) uint64 { return uint64(call.RoundUp(d.wait, time.Millisecond)) } // so -1 is the longest
 	for _, d := range demands[1:] {
 		if answer.Limited && shownWait(d) > shownWait(shown) || !answer.Limited && d.remaining(now) < shown.remaining(now) {
 			shown = d
@@ -225,7 +226,7 @@ func (m model) number(r request, now int64) (n int64) {
 		} else if leases, ok := state.usage.(leaseUsage); ok {
 			if held, live := leases.live(c.lease, now); live {
 				if n, state.usage = 1, leases.without(c.lease); r.op == "RENEW" {
-					state.usage = leases.charged(limit{period: held.life}, now, held.units, c.lease)
+					state.usage = leases.charged(spec{period: held.life}, now, held.units, c.lease)
 				}
 				m[name] = state
 			}

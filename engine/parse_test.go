@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
+	"throttled/engine/rules"
 )
 
 // badLimits has, for each, what its error must say.
@@ -76,11 +78,11 @@ func FuzzLimit(f *testing.F) {
 		f.Add(text, int64(i))
 	}
 	f.Fuzz(func(t *testing.T, text string, cost int64) {
-		var sent, received engine.Batch
-		clause := sent.AddClause(sent.Add(engine.OpTake), []byte("k"))
+		var sent, received call.Batch
+		clause := sent.AddClause(sent.Add(call.OpTake), []byte("k"))
 		clause.Limit, clause.Cost, clause.Lease = sent.NewLimit(), max(0, cost), []byte("a")
 		if err := clause.Limit.Parse(bytes.Split([]byte(text), []byte(" "))); err != nil {
-			if slices.Contains(goodLimits, text) || strings.ContainsAny(err.Text, "\r\n") {
+			if slices.Contains(goodLimits, text) || strings.ContainsAny(err.Error(), "\r\n") {
 				t.Fatalf("%q: %q", text, err)
 			}
 			return
@@ -115,9 +117,9 @@ var sameRules = []string{
 		"\"#tag \\x00\xff*\" Block",
 }
 
-func checkRules(text string) ([]string, *engine.Error) {
-	_, lines, err := engine.ReadRuleFile([]byte(text), start)
-	return lines, err
+func checkRules(text string) ([]string, *call.Error) {
+	_, lines, err := rules.ReadFile([]byte(text), start)
+	return lines, call.AsInvalid(err)
 }
 
 func TestUntidyTextGivesTheSameRules(t *testing.T) {
@@ -141,6 +143,11 @@ var badRules = map[string]string{
 	"a\u200bb BLOCK":                        "...invisible character U+200B...",
 	"\x93a\x94 BLOCK":                       "...byte 0x93, which is not UTF-8...",
 	"ip:10.0.0.1/24 BLOCK":                  "...host bits set: write 10.0.0.0/24...",
+	"ip:10.0.0.0/255.0.0.0 BLOCK":           "...number of bits...",
+	"ip:10.0.0.0/8* BLOCK":                  "...a range takes no *",
+	"ip:10.0.256.0/24 BLOCK":                "...from 0 to 255",
+	"ip:[2001:db8::]/32 BLOCK":              "...without brackets",
+	"ip:2001:db8:/32 BLOCK":                 "...with ::",
 	"ip:10.0.0.0/33 BLOCK":                  "...from 0 to 32",
 	"ip:2001:db8::/129 BLOCK":               "...from 0 to 128",
 	"a gcra 1 1 TZ ../UTC":                  "TZ is not an option...",
@@ -169,7 +176,7 @@ var badRules = map[string]string{
 func TestRuleHoldsSixteenLimits(t *testing.T) {
 	t.Parallel()
 	n, rule := newNode(t), "SET k gcra 1 1"
-	for period := 2; period <= engine.MaxLimits; period++ {
+	for period := 2; period <= limit.MaxPerKey; period++ {
 		rule += fmt.Sprint(" AND gcra 1 ", period)
 	}
 	n.expect("OK", "%s", rule)
@@ -207,12 +214,12 @@ func FuzzRules(f *testing.F) {
 			return
 		}
 		r := newReplicated(t)
-		var b engine.Batch
-		b.Add(engine.OpRuleLoad).Text = []byte(strings.Join(lines, "\n"))
+		var b call.Batch
+		b.AddQuery(&call.LoadRules{Text: []byte(strings.Join(lines, "\n"))})
 		r.leader.run(&b)
 		r.commitAll()
 		for _, n := range []*node{r.leader, r.replica} {
-			if listed := n.call("LIST").Items; !slices.Equal(listed, lines) {
+			if listed := items(n.call("LIST")); !slices.Equal(listed, lines) {
 				t.Fatalf("%q loads back as %q: %v", lines, listed, b.Calls[0].Err)
 			}
 		}

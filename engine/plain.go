@@ -1,109 +1,116 @@
 package engine
 
-import "throttled/engine/internal/table"
+import (
+	"throttled/engine/call"
+	"throttled/engine/internal/auxiliary"
+	"throttled/engine/internal/store"
+	"throttled/engine/limit"
+	"throttled/engine/rules"
+)
 
-// takePlain is a short cut through take for what most calls are: one limit,
-// under unchanged numbers, on a key that has no other. It saves the
-// bookkeeping that lets limits be combined, about half of a call's time.
-// It reports false, having changed nothing, for a call that needs the full path.
-func (r *run) takePlain(c *Call) bool {
-	if len(c.Clauses) != 1 || !r.roomy() {
+// takePlain is a short cut through take for what most calls are: one limit, under unchanged
+// numbers, on a key that has no other. It saves the bookkeeping that lets limits be combined.
+// It reports false, having changed nothing, for a call that needs the general path.
+func takePlain(r *run, c *call.Call) bool {
+	if len(c.Clauses) != 1 || c.Detail != nil || r.engine.options.NoShortCuts || !r.tx.HasRoomForAnyCall() {
 		return false
 	}
 	clause := &c.Clauses[0]
-	limit := clause.Limit
-	var rule *Rule
-	if rules := &r.engine.rules; rules.len() > 0 {
-		if _, rule = rules.enforcedOn(clause, view{now: r.now}); rule.blocks() || rules.layers[Shadow].len() > 0 {
+	l := clause.Limit
+	var rule *rules.Rule
+	if r.rules.Len() > 0 {
+		rule, _ = r.rules.Enforced(clause.Key, clause.Rule, clause.Lookup.Rule, r.view())
+		if rule.Blocks() {
 			return false
 		}
-		if limit == nil && rule != nil && len(rule.limits) == 1 && !rule.adapts {
-			limit = &rule.limits[0]
-			if clause.Lease != nil && (limit.algorithm != Concurrency || clause.Rule != nil) {
-				return false // see noteUncountedLeases
-			}
+		if l == nil && rule != nil && len(rule.Limits) == 1 && !rule.Adapts() {
+			l = &rule.Limits[0]
 		}
 	}
-	if limit == nil || limit.count == 0 || limit.perCall || clause.Cost == 0 {
+	if l == nil || l.DeniesAll() || l.PerCall() || clause.Cost == 0 || l.HasLeases() != (clause.Lease != nil) {
 		return false
 	}
-
-	p := &r.plain
-	p.at = lookup{r.engine.keyShard(clause.hash), clause.hash}
-	p.found, p.limit, p.usage = r.find(p.at, clause.Key), limit, nil
-	if p.found.Live(r.now) {
-		var ok bool
-		if p.usage, ok = limit.usageIn(p.found.Value()); !ok {
-			return false
-		}
-	}
-	if c.Token != nil {
-		if _, due := r.readToken(r.tokenName(c)); due != 0 {
-			return false
-		}
-	}
-	if !r.takeFromBucket(c, p) && !r.takeFromLog(c, p) && !r.takeByStep(c, p) {
+	var record store.Key
+	r.tx.ReadKey(&record, clause.Key, clause.Lookup.KeyHash)
+	if record.Value != nil && (record.Value[0] == severalStates || !l.Owns(record.Value)) {
 		return false
 	}
-	if c.Token != nil || len(r.claims) > 0 { // any other call has staged nothing
-		if !c.Limited {
-			if c.Token != nil {
-				r.rememberReply(c)
-			}
-			r.writePieces()
-		}
-		r.forget()
+	if c.ID != nil && (auxiliary.IDs{Tx: r.tx}).Replay(c) {
+		r.tx.Discard()
+		return true
 	}
-	verdict := verdictOf(c)
-	r.counts[limit.algorithm][verdict]++
-	r.countClause(clause, rule, verdict)
+	if !takeQuickly(r, c, l, &record) && !takeByStep(r, c, l, rule, &record) {
+		return false
+	}
+	r.recorder.CountCall(l.Algorithm(), verdictOf(c))
+	countClause(r, c, clause, rule)
+	if !c.Limited && r.rules.HasShadows() {
+		takeInShadow(r, c)
+		r.tx.Discard()
+	}
 	return true
 }
 
-// plainKey is the key of a plain call.
-type plainKey struct {
-	at    lookup
-	found table.Cursor
-	limit *Limit
-	// usage is what follows the limit's code in the key's state, or nil if it has none.
-	usage []byte
+// takeQuickly decides a plain call without unpacking its state, if the algorithm can.
+func takeQuickly(r *run, c *call.Call, l *limit.Limit, record *store.Key) bool {
+	if c.Mode != call.Immediate {
+		return false
+	}
+	outcome := &r.outcome
+	if !limit.QuickTake(l, limit.Stored{Data: record.Value, Expires: record.Expires}, c.Clauses[0].Cost, r.tx.Now, r.tx.Draft(), outcome) {
+		return false
+	}
+	c.Limited, c.Limit, c.Remaining, c.Wait, c.Reset = outcome.Wait > 0, l.Capacity(), outcome.Remaining, outcome.Wait, outcome.ResetIn
+	if !c.Limited {
+		r.tx.WriteKey(record, outcome.State.Data, outcome.State.Expires)
+	}
+	if c.ID != nil && c.Limited {
+		r.tx.Discard()
+	} else if c.ID != nil {
+		auxiliary.IDs{Tx: r.tx}.Remember(c, nil)
+		r.tx.CommitPastCap()
+	}
+	return true
 }
 
 // takeByStep decides any other plain call, unless it is a denial that does more than answer.
-func (r *run) takeByStep(c *Call, key *plainKey) bool {
-	clause, limit := &c.Clauses[0], key.limit
-	p := r.newClaim(nil, limit)
-	p.reset(limit, r.now)
-	if key.usage != nil && p.load(key.usage, key.found.Expires(), limit) != nil {
+func takeByStep(r *run, c *call.Call, l *limit.Limit, rule *rules.Rule, record *store.Key) bool {
+	w := &r.work
+	w.shadow, w.checks = false, w.checks[:0]
+	check := w.addCheck(l, &c.Clauses[0], rule)
+	state := &check.state
+	if changed, _ := state.Load(l, limit.Stored{Data: record.Value, Expires: record.Expires}, r.tx.Now, w.nodes); changed {
 		return false
 	}
-	if limit.algorithm == Concurrency {
-		if clause.Lease == nil {
-			return false
-		}
-		r.loadLease(&p.state, c, clause, false)
-	}
-	if p.cost = min(clause.Cost, MaxCount+1); limit.warmup != 0 {
-		p.warmth.demand(limit, r.now, p.cost)
+	if l.HasLeases() {
+		w.selectLease(check, c.ID != nil)
 	}
 	var slack int64
-	if limit.spec.books {
+	if l.Books() {
 		slack = c.Within - c.Waited
 	}
-	p.findWait(slack)
-	limited := p.wait > 0
-	if limited && (limit.warmup|limit.penalty != 0 || c.Patience == Wait) {
-		return false // it leaves a mark, or may not be final
+	check.cost, check.isNew = boundedCost(check.clause), record.Value == nil
+	state.NoteDemand(check.cost)
+	wait := state.Wait(check.cost, slack)
+	limited := wait > 0
+	if limited && (l.DenialChangesState() || c.Mode == call.Wait) {
+		return false
 	}
 	if !limited {
-		var err *Error
-		if p.wait, err = p.step().charge(&p.state, p.cost); err != nil {
+		var err error
+		if wait, err = state.Charge(check.cost); err != nil {
 			return false
 		}
 	}
-	c.Limited, c.Limit, c.Remaining, c.Wait, c.Reset = limited, limit.capacity, p.remaining(), p.wait, p.resetIn()
-	if !limited {
-		r.write(key.at, &key.found, clause.Key, p.appendTo(r.draft()), p.expires())
+	c.Limited, c.Limit, c.Remaining, c.Wait, c.Reset = limited, l.Capacity(), state.Remaining(), wait, state.ResetIn()
+	if limited {
+		r.tx.Discard()
+		return true
 	}
+	r.tx.WriteKey(record, state.AppendTo(r.tx.Draft()), state.Expires())
+	if c.ID != nil || l.HasLeases() {
+		stageGrant(r, c)
+	}
+	r.tx.CommitPastCap()
 	return true
 }

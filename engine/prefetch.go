@@ -1,25 +1,24 @@
 package engine
 
-import "throttled/engine/internal/table"
+import (
+	"throttled/engine/call"
+	"throttled/engine/internal/auxiliary"
+	"throttled/engine/internal/prefetch"
+	"throttled/engine/internal/store"
+	"throttled/engine/rules"
+)
 
-// lookup is a record that is about to be searched for.
-type lookup struct {
-	shard *shard
-	hash  uint64
-}
-
-// prefetcher loads what lookups will read while earlier calls run. A lookup is
-// two cache misses in a row, so it takes two steps: the slot, then the record.
+// prefetcher loads the records and rules of a batch's later calls into the cache while earlier ones run.
+// A lookup is two cache misses in a row, so each goes through two steps, and a step serves several calls at once.
 type prefetcher struct {
-	// rules says that those are prefetched too.
-	rules bool
-	// lookups and probes have had their first step.
-	lookups []lookup
-	probes  []ruleProbe
-	// ranges are the hashes of lookups in rangeTable that have had it.
-	ranges     []uint64
-	rangeTable *slotTable[rangeKey]
-	spans      []table.Span
+	// The calls before begun have had the first step, and those before ready both.
+	begun, ready int
+	calls        int
+	withRules    bool
+
+	records store.Prefetcher
+	rules   rules.Prefetcher
+	spans   []prefetch.Span
 }
 
 const (
@@ -27,97 +26,65 @@ const (
 	prefetchStride = 8
 	// prefetchLead is how many calls ahead of the present one have had both steps, at the least.
 	prefetchLead = 3
-	// prefetchDepth is the most that have had them, for calls that run as one. More would leave the cache again.
+	// prefetchDepth is the most calls of one transaction that have had them. More would leave the cache again.
 	prefetchDepth = 64
-
-	// cacheSize is a table that stays in the cache anyway, as do cachedRules.
-	cacheSize, cachedRules = 512 << 10, 1000
+	// cacheSize is a store that stays in the cache anyway.
+	cacheSize = 512 << 10
 )
 
-// appendRecordSpans passes over a shard that is busy: a prefetch is not worth a wait.
-func appendRecordSpans(spans []table.Span, lookups []lookup) []table.Span {
-	for _, l := range lookups {
-		if s := l.shard; s.TryLock() {
-			spans = s.table.AppendRecordSpans(spans, l.hash)
-			s.Unlock()
+func (p *prefetcher) begin(r *run, calls int, alone bool) {
+	// A batch that runs alone may change the rules between a prefetch and its call.
+	p.withRules = !alone && rules.WorthPrefetching(r.rules)
+	p.begun, p.ready, p.calls = 0, 0, calls
+	if calls == 1 || r.engine.options.NoShortCuts || !p.withRules && r.engine.Memory() < cacheSize {
+		p.ready = calls
+	}
+	p.records.Reset()
+	p.rules.Reset()
+}
+
+// isBehind reports whether a step is due before the calls from start to end run.
+func (p *prefetcher) isBehind(start, end int) bool {
+	return p.ready < min(end+prefetchLead, start+prefetchDepth+prefetchLead, p.calls)
+}
+
+func (p *prefetcher) catchUp(r *run, calls []call.Call, start, end int) {
+	for p.isBehind(start, end) {
+		p.spans = p.records.Finish(p.spans[:0])
+		if p.withRules {
+			p.spans = p.rules.Finish(p.spans, r.rules)
+		}
+		p.ready = max(p.begun, start)
+		for p.begun = p.ready; p.begun < len(calls) && p.records.Len()+p.rules.Len() < prefetchStride; p.begun++ {
+			p.add(r, &calls[p.begun])
+		}
+		prefetch.Load(p.spans)
+	}
+}
+
+// add takes the first step for all that a call will look up.
+func (p *prefetcher) add(r *run, c *call.Call) {
+	s := r.engine.store
+	for i := range min(len(c.Clauses), call.MaxClauses) {
+		clause := &c.Clauses[i]
+		hash := clause.Lookup.KeyHash
+		p.spans = p.records.Add(p.spans, s.KeyRef(hash))
+		if clause.Lease != nil && s.OwnedRef(hash, 0).ShardIsLarge() {
+			_, ref := auxiliary.Leases{Tx: r.tx}.Locate(clause, false, false)
+			p.spans = p.records.Add(p.spans, ref)
+			r.tx.Discard()
+		}
+		if p.withRules {
+			p.spans = p.rules.Add(p.spans, r.rules, clause.Key, &clause.Lookup.Rule)
+		}
+		if r.rules.HasShadows() && r.rules.Shadowing(clause.Key, clause.Rule) != nil {
+			p.spans = p.records.Add(p.spans, s.AuxiliaryRef(auxiliary.ShadowName(r.tx, clause.Key)))
+			r.tx.Discard()
 		}
 	}
-	return spans
-}
-
-// beginStep is the second step for all that have had the first.
-func (p *prefetcher) beginStep() {
-	spans := appendRecordSpans(p.spans[:0], p.lookups)
-	for _, probe := range p.probes {
-		if clause := probe.clause; clause.likelyRule == nil {
-			if clause.likelyRule = probe.table.candidate(probe.hash); clause.likelyRule != nil {
-				spans = append(spans, clause.likelyRule.span())
-			}
-		}
+	if c.ID != nil {
+		id, generation := auxiliary.IDs{Tx: r.tx}.Refs(c)
+		p.spans = p.records.Add(p.records.Add(p.spans, id), generation)
+		r.tx.Discard()
 	}
-	for _, hash := range p.ranges {
-		if rule := p.rangeTable.candidate(hash); rule != nil {
-			spans = append(spans, rule.span())
-		}
-	}
-	p.forget()
-	p.spans = spans
-}
-
-func (p *prefetcher) forget() {
-	p.lookups, p.probes, p.ranges = p.lookups[:0], p.probes[:0], p.ranges[:0]
-}
-
-// add is the first step for a record.
-func (p *prefetcher) add(l lookup) {
-	p.lookups, p.spans = append(p.lookups, l), append(p.spans, l.shard.hint.SlotSpan(l.hash))
-}
-
-func (p *prefetcher) endStep() {
-	for _, probe := range p.probes {
-		p.spans = append(p.spans, probe.table.slotSpan(probe.hash))
-	}
-	for _, hash := range p.ranges {
-		p.spans = append(p.spans, p.rangeTable.slotSpan(hash))
-	}
-	table.Prefetch(p.spans)
-}
-
-// prefetch takes a step, and returns for how many of the calls it was the first.
-func (r *run) prefetch(calls []Call) (begun int) {
-	p, e := &r.prefetcher, r.engine
-	p.beginStep()
-	for ; begun < len(calls) && len(p.lookups)+len(p.probes)+len(p.ranges) < prefetchStride; begun++ {
-		c := &calls[begun]
-		for j := range min(len(c.Clauses), MaxClauses) {
-			clause := &c.Clauses[j]
-			p.add(lookup{e.keyShard(clause.hash), clause.hash})
-			if clause.Lease != nil && e.leaseShard(clause.hash).hint.Large() {
-				p.add(r.locateLease(clause, 0).at)
-				r.reset()
-			}
-			if p.rules {
-				standing := &e.rules.layers[Standing]
-				p.probes = standing.appendProbes(p.probes, clause)
-				p.ranges, p.rangeTable = standing.ranges.appendProbes(p.ranges, clause.Key), &standing.ranges.table
-			}
-		}
-		if c.Token != nil {
-			p.add(e.locatePiece(r.tokenName(c)))
-			p.add(e.locatePiece(r.name(rosterPiece, c.Clauses[0].Key)))
-			r.reset()
-		}
-	}
-	p.endStep()
-	return begun
-}
-
-// prefetchAll takes both steps for at most prefetchDepth lookups, whose work is too short to hide a miss behind.
-func prefetchAll(lookups []lookup) {
-	var room [2 * prefetchDepth]table.Span
-	for i, l := range lookups {
-		room[i] = l.shard.hint.SlotSpan(l.hash)
-	}
-	table.Prefetch(room[:len(lookups)])
-	table.Prefetch(appendRecordSpans(room[:0], lookups))
 }

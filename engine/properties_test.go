@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // variants are the algorithms, and the buckets once more with WARMUP.
@@ -26,7 +27,7 @@ func variantTraffic(d dice, variant string) *traffic {
 }
 
 // tentatively makes a call some time later, on a copy of the engine.
-func (n *node) tentatively(later int64, line string) *engine.Call {
+func (n *node) tentatively(later int64, line string) *call.Call {
 	n.t.Helper()
 	twin := newNode(n.t)
 	defer twin.Close()
@@ -91,7 +92,7 @@ func tellsTheTruth(t *testing.T, g *traffic) {
 		if g.last = c.Decision; c.Err != nil {
 			continue
 		}
-		if wait := engine.RoundUp(c.Wait, time.Millisecond) * ms; c.Limited && wait > 0 {
+		if wait := call.RoundUp(c.Wait, time.Millisecond) * ms; c.Limited && wait > 0 {
 			if n.tentatively(wait, r.String()).Limited || !n.tentatively(wait-ms, r.String()).Limited {
 				t.Fatalf("at %v: %s -> %s, which is not when it first passes", time.Duration(n.now-start), r, render(c))
 			}
@@ -107,7 +108,7 @@ func tellsTheTruth(t *testing.T, g *traffic) {
 			if extra == 1 && shown.warmup != 0 && shown.algorithm == "token-bucket" && c.Remaining >= (shown.capacity()+2)/3 {
 				continue // The bucket may be cold and full, and then passes more than it holds.
 			}
-			probe := fmt.Sprintf("PEEK %s %s COST %d", shown.key, shown.limit, c.Remaining+extra)
+			probe := fmt.Sprintf("PEEK %s %s COST %d", shown.key, shown.spec, c.Remaining+extra)
 			if c.Remaining+extra > 0 && n.decide("%s", probe).Limited != (extra == 1) {
 				t.Fatalf("%s -> %s, but %s -> %s", r, render(c), probe, n.reply("%s", probe))
 			}
@@ -126,7 +127,7 @@ func TestWaitOfSeveralLimitsIsExact(t *testing.T) {
 	t.Parallel()
 	eachSeed(t, 40, func(t *testing.T, d dice) {
 		g := variantTraffic(d, pick(d, variants...))
-		g.limits = append(g.limits, d.limit(pick(d, algorithms...), g.extreme), d.limit(pick(d, algorithms...), g.extreme))
+		g.limits = append(g.limits, d.spec(pick(d, algorithms...), g.extreme), d.spec(pick(d, algorithms...), g.extreme))
 		tellsTheTruth(t, g)
 	})
 }
@@ -172,7 +173,7 @@ func TestLateRefundFreesNothingOfALaterWindow(t *testing.T) {
 		eachSeed(t, 100, func(t *testing.T, d dice) {
 			// The second engine never sees the first grant, so it has all that a refund may free.
 			n, without := newNode(t), newNode(t)
-			l := d.limit(algorithm, false)
+			l := d.spec(algorithm, false)
 			if l.count += 100; algorithm == "fixed-window" {
 				l.from = start // or the first grant would move the later windows
 			}

@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
 )
 
 var moreSeeds = flag.Int("seeds", 1, "run this many times as many random timelines")
@@ -40,22 +41,22 @@ func eachOf(t *testing.T, names []string, test func(*testing.T, string)) {
 	}
 }
 
-// limit is a limit as a caller thinks of it. A size of 0 is the default, but for CL.THROTTLE.
-type limit struct {
+// spec is a limit as a caller thinks of it. A size of 0 is the default, but for CL.THROTTLE.
+type spec struct {
 	algorithm             string
 	count, period, size   int64
 	warmup, penalty, from int64
 	perCall               bool
 }
 
-func (l limit) capacity() int64 {
+func (l spec) capacity() int64 {
 	if l.algorithm == "throttle" || l.size != 0 && strings.HasSuffix(l.algorithm, "bucket") {
 		return l.size
 	}
 	return l.count
 }
 
-func (l limit) String() string {
+func (l spec) String() string {
 	text := fmt.Sprint(l.algorithm, " ", l.count, " ", duration(l.period))
 	if l.size != 0 {
 		text += fmt.Sprint(" ", map[string]string{"token-bucket": "BURST", "leaky-bucket": "QUEUE", "sliding-window": "SLICES"}[l.algorithm], " ", l.size)
@@ -77,7 +78,7 @@ func (l limit) String() string {
 
 type clause struct {
 	key string
-	limit
+	spec
 	cost  int64
 	lease string
 }
@@ -99,13 +100,13 @@ func (r request) String() string {
 	case first.algorithm == "throttle":
 		return fmt.Sprint("THROTTLE ", first.key, " ", first.size-1, first.count, first.period/second, first.cost)
 	case r.op == "ADJUST" && r.age == ageless:
-		return fmt.Sprintf("ADJUST %s %s BY %d", first.key, first.limit, first.cost)
+		return fmt.Sprintf("ADJUST %s %s BY %d", first.key, first.spec, first.cost)
 	case r.op == "ADJUST":
-		return fmt.Sprintf("ADJUST %s %s BY %d AGE %s", first.key, first.limit, first.cost, duration(r.age))
+		return fmt.Sprintf("ADJUST %s %s BY %d AGE %s", first.key, first.spec, first.cost, duration(r.age))
 	}
 	var clauses []string
 	for _, c := range r.clauses {
-		clauses = append(clauses, fmt.Sprintf("%s %s COST %d LEASE %s", c.key, c.limit, c.cost, c.lease))
+		clauses = append(clauses, fmt.Sprintf("%s %s COST %d LEASE %s", c.key, c.spec, c.cost, c.lease))
 	}
 	text := r.op + " " + strings.Join(clauses, " AND ")
 	if r.patience != "" {
@@ -131,9 +132,9 @@ func (d dice) magnitude(least, most int64) int64 {
 	return max(least, min(most, int64(n)+d.Int64N(2)))
 }
 
-// limit returns round little numbers, whose edges coincide, or else any within the bounds.
-func (d dice) limit(algorithm string, extreme bool) limit {
-	l := limit{algorithm: algorithm, period: pick(d, second, second, 3*second, minute)}
+// spec returns round little numbers, whose edges coincide, or else any within the bounds.
+func (d dice) spec(algorithm string, extreme bool) spec {
+	l := spec{algorithm: algorithm, period: pick(d, second, second, 3*second, minute)}
 	if extreme {
 		l.period = d.magnitude(ms, 3653*day)
 	}
@@ -144,10 +145,10 @@ func (d dice) limit(algorithm string, extreme bool) limit {
 }
 
 // renumbered returns the same limit with other numbers.
-func (d dice) renumbered(l limit, extreme bool) limit {
+func (d dice) renumbered(l spec, extreme bool) spec {
 	most := int64(12)
 	if extreme {
-		most = engine.MaxCount
+		most = limit.MaxCount
 	}
 	if l.algorithm == "sliding-log" || l.algorithm == "concurrency" {
 		most = min(most, 1e6)
@@ -165,27 +166,27 @@ func (d dice) renumbered(l limit, extreme bool) limit {
 	return l
 }
 
-func (d dice) cost(l limit, remaining int64) int64 {
+func (d dice) cost(l spec, remaining int64) int64 {
 	some := 1 + d.Int64N(max(1, l.capacity()))
-	return min(engine.MaxCount, pick(d, 0, 1, 1, 1, 2, some, some, 1+some/4, 1+some/4, remaining, remaining+1, l.capacity(), l.capacity()+1))
+	return min(limit.MaxCount, pick(d, 0, 1, 1, 1, 2, some, some, 1+some/4, 1+some/4, remaining, remaining+1, l.capacity(), l.capacity()+1))
 }
 
 // span returns a length of time on the scale of a limit.
-func (d dice) span(l limit) int64 {
+func (d dice) span(l spec) int64 {
 	unit := max(1, l.period/max(1, l.count))
 	return pick(d, 1, unit, unit*d.Int64N(4), l.period/10, l.period/4, d.Int64N(l.period), d.Int64N(l.period)/8, l.period)
 }
 
 // pause returns the time until the next call, which often comes at an edge or just before one.
-func (d dice) pause(l limit, last engine.Decision, now int64) int64 {
+func (d dice) pause(l spec, last call.Decision, now int64) int64 {
 	var pause int64
 	switch d.IntN(12) {
 	case 0, 1, 2:
 		pause = d.span(l)
 	case 3:
-		pause = pick(d, last.Wait%engine.Never, last.Reset, l.period-now%l.period) - d.Int64N(2)
+		pause = pick(d, last.Wait%limit.Never, last.Reset, l.period-now%l.period) - d.Int64N(2)
 	case 4:
-		pause = last.Wait%engine.Never - d.Int64N(2)
+		pause = last.Wait%limit.Never - d.Int64N(2)
 	}
 	// Nanoseconds since 1970 run out in 2262, and a debt may reach 100 years ahead.
 	return max(0, min(pause, (start+100*year-now)/4))
@@ -195,15 +196,15 @@ func (d dice) pause(l limit, last engine.Decision, now int64) int64 {
 type traffic struct {
 	dice
 	extreme bool
-	limits  []limit
+	limits  []spec
 	keys    []string
-	last    engine.Decision
+	last    call.Decision
 }
 
 func newTraffic(d dice, algorithms ...string) *traffic {
 	g := &traffic{dice: d, extreme: d.oneIn(2), keys: []string{"a"}}
 	for _, algorithm := range algorithms {
-		l := d.limit(algorithm, g.extreme)
+		l := d.spec(algorithm, g.extreme)
 		l.perCall = algorithm != "throttle" && d.oneIn(8)
 		g.limits = append(g.limits, l)
 	}
@@ -223,7 +224,7 @@ func (g *traffic) change() {
 		*l = g.renumbered(*l, g.extreme)
 	case 3:
 		if l.algorithm == "throttle" || l.algorithm == "concurrency" {
-			*l = g.limit(l.algorithm, g.extreme)
+			*l = g.spec(l.algorithm, g.extreme)
 		}
 	case 4:
 		if l.algorithm != "throttle" {
@@ -250,7 +251,7 @@ func (g *traffic) take() request {
 		r.clauses = append(r.clauses, g.clause())
 	}
 	if g.oneIn(3) {
-		r.patience, r.within = "RESERVE", min(g.span(r.clauses[0].limit), day)
+		r.patience, r.within = "RESERVE", min(g.span(r.clauses[0].spec), day)
 	}
 	return r
 }
@@ -278,7 +279,7 @@ func (g *traffic) next() request {
 		r.op = pick(g.dice, "RELEASE", "RENEW", "RENEW")
 	case roll < 35:
 		first.cost *= pick[int64](g.dice, -1, -1, 1)
-		return request{op: "ADJUST", clauses: r.clauses[:1], age: pick(g.dice, ageless, g.span(first.limit), g.span(first.limit)+first.period)}
+		return request{op: "ADJUST", clauses: r.clauses[:1], age: pick(g.dice, ageless, g.span(first.spec), g.span(first.spec)+first.period)}
 	case roll < 60 && r.patience != "" && !strings.Contains(r.String(), "concurrency"):
 		r.patience = "WAIT" // on a lease it polls, of which the model knows nothing
 	}

@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
+	"throttled/engine/rules"
 )
 
 func TestGoverningRuleAgreesWithASearchOfAll(t *testing.T) {
@@ -31,7 +34,7 @@ func TestGoverningRuleAgreesWithASearchOfAll(t *testing.T) {
 				ends[r] = n.now + 9*second
 			default:
 				n.expect("OK", "SET %s UNLIMITED", r.pattern)
-				ends[r] = engine.Never
+				ends[r] = limit.Never
 			}
 			if d.oneIn(10) {
 				n.sweep()
@@ -55,11 +58,11 @@ func TestGoverningRuleAgreesWithASearchOfAll(t *testing.T) {
 	})
 }
 
-func (n *node) expectCounts(pattern string, layer engine.Layer, want engine.Counts) {
+func (n *node) expectCounts(pattern string, layer rules.Layer, want call.Counts) {
 	n.t.Helper()
-	rules := n.Rules()
-	rule := rules[slices.IndexFunc(rules, func(r *engine.Rule) bool { return r.Pattern == pattern && r.Layer == layer })]
-	if got := rule.Counts(); got != want {
+	all := n.BusiestRules()
+	counted := all[slices.IndexFunc(all, func(r engine.RuleCounts) bool { return r.Rule.Pattern == pattern && r.Rule.Layer == layer })]
+	if rule, got := counted.Rule, counted.Counts; got != want {
 		n.t.Fatalf("%s counts %v, not %v", rule, got, want)
 	}
 }
@@ -73,14 +76,14 @@ func TestShadowSeesGrantsAndCountsItsDenials(t *testing.T) {
 		}
 		n.expect("0 ...", "TAKE k LEASE 0 ID 0")
 		n.decide("PEEK k")
-		n.expectCounts("k", engine.Standing, engine.Counts{engine.Allowed: 5, engine.Denied: 3})
-		n.expectCounts("*", engine.Shadow, engine.Counts{engine.Allowed: 1, engine.DeniedInShadow: 4})
-		if got := n.Counts()[algorithm][engine.DeniedInShadow]; got != 4 {
+		n.expectCounts("k", rules.Standing, call.Counts{call.Allowed: 5, call.Denied: 3})
+		n.expectCounts("*", rules.Shadow, call.Counts{call.Allowed: 1, call.DeniedInShadow: 4})
+		if got := n.Counts()[algorithm][call.DeniedInShadow]; got != 4 {
 			n.t.Fatalf("the engine counts %d denials in shadow", got)
 		}
 		n.expect("1", "DEL k")
 		n.expect("0 ...", "TAKE k token-bucket 1 1s LEASE 9")
-		n.expectCounts("*", engine.Shadow, engine.Counts{engine.Allowed: 2, engine.DeniedInShadow: 4})
+		n.expectCounts("*", rules.Shadow, call.Counts{call.Allowed: 2, call.DeniedInShadow: 4})
 	})
 }
 
@@ -94,7 +97,7 @@ func TestShadowFollowsRefundsReleasesAndPlans(t *testing.T) {
 	} {
 		n.decide("%s", line)
 	}
-	n.expectCounts("plan", engine.Shadow, engine.Counts{engine.Allowed: 3, engine.DeniedInShadow: 1})
+	n.expectCounts("plan", rules.Shadow, call.Counts{call.Allowed: 3, call.DeniedInShadow: 1})
 }
 
 func TestShadowsChangeNoAnswer(t *testing.T) {
@@ -121,12 +124,12 @@ func TestNumberOfRulesIsBounded(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
 	var text []byte
-	for i := range engine.MaxRules {
+	for i := range rules.MaxRules {
 		text = fmt.Appendf(text, "%d BLOCK\n", i)
 	}
 	load := func(text []byte) string {
-		var b engine.Batch
-		b.Add(engine.OpRuleLoad).Text = text
+		var b call.Batch
+		b.AddQuery(&call.LoadRules{Text: text})
 		n.run(&b)
 		return render(&b.Calls[0])
 	}

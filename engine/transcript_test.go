@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/engine/syntax"
 )
 
@@ -66,7 +66,7 @@ func (n *node) apply(change []byte) {
 
 // forwarded is reply for a call that arrives from another node.
 func (n *node) forwarded(line string) string {
-	var sent, received engine.Batch
+	var sent, received call.Batch
 	if err := addCall(&sent, line); err != nil {
 		return err.Error()
 	}

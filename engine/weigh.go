@@ -1,183 +1,154 @@
 package engine
 
 import (
-	"bytes"
-	"math/bits"
+	"throttled/engine/call"
+	"throttled/engine/format"
+	"throttled/engine/internal/auxiliary"
+	"throttled/engine/internal/store"
+	"throttled/engine/limit"
+	"throttled/engine/rules"
 )
-
-// A command or transaction is one log entry, and holds the locks of its keys
-// while it runs. One that would be too large for either is refused before any of it has run.
 
 const (
-	// MaxWrite bounds the bytes that one command or transaction writes. It has room for
-	// any MULTI of plain takes, and any DEL of plain keys, that fits into 16 MiB of commands.
-	MaxWrite = 24 << 20
-	// MaxLimitChecks bounds how many limits one transaction checks.
-	MaxLimitChecks = 1_000_000
-
 	// lightClauses is how many clauses need not be weighed. None writes more than about 128 KiB.
-	lightClauses = MaxWrite / (128 << 10)
+	lightClauses = call.MaxWrite / (128 << 10)
+
+	// These are about what a grant adds to a timeline, what it writes of a large one's tree on average, and a lease beside its name.
+	entrySize, treePathShare, leaseSize = 24, 128, 22
 )
 
-var (
-	errLargeWrite = Invalidf("a command or transaction may write at most 24 MiB, and this one would write more: split it. Nothing was changed")
-	errManyChecks = Invalidf("a transaction may check at most %d limits, and this one would check more: split it. Nothing was changed", MaxLimitChecks)
-	errLargeKey   = needsUpgrade("deleting a key this large")
-)
-
-// RefusesAll reports whether the error is that of a whole transaction, of which nothing has run.
-func (e *Error) RefusesAll() bool {
-	return e != nil && (*e == *errLargeWrite || *e == *errManyChecks || *e == *errLargeKey)
-}
-
-// scales add up what some calls would write and check, at about the most.
-type scales struct {
-	*run
+// weigher adds up what some calls would write and check, at about the most.
+type weigher struct {
+	run           *run
 	bytes, checks int
-	// seen has the hashes of the records that have been counted. One that is written again is still sent once.
+	// seen has a number for each record that has been counted. One that is written again is still sent once.
 	seen map[uint64]bool
-	// newLimits are the most that any rule has which the calls so far would set.
-	newLimits []Limit
+	// newLimits are those of the largest rule that the calls so far would set.
+	newLimits []limit.Limit
 }
 
 // weigh returns the error for calls that are too large to run as one. Their keys are locked.
-func (r *run) weigh(calls []Call) *Error {
+func weigh(r *run, calls []call.Call) *call.Error {
 	clauses, deletes := 0, false
 	for i := range calls {
 		clauses += len(calls[i].Clauses)
-		deletes = deletes || calls[i].Op == OpDelete
+		deletes = deletes || calls[i].Op == call.OpDelete
 	}
 	// Format 1 has no tombstones, so there even one key can be too large to delete.
-	if clauses <= lightClauses && (!deletes || r.engine.Format() >= Format2) {
+	if clauses <= lightClauses && (!deletes || r.engine.Format() >= format.V2) {
 		return nil
 	}
-	s := scales{run: r, seen: map[uint64]bool{}}
-	loads := r.loads
-	defer r.forget()
+	w := weigher{run: r, seen: map[uint64]bool{}}
+	defer r.tx.Discard()
 	for i := range calls {
-		c := &calls[i]
-		switch c.Op {
-		case OpTake, OpPeek, OpAdjust, OpRelease, OpRenew:
-			s.addCall(c)
-		case OpDelete:
-			s.addDelete(c)
-		case OpRuleSet:
-			rule, _ := newRuleParser(r.now, NewestFormat).parseCommand(bytes.Clone(c.Text))
-			s.addRule(rule)
-			s.bytes += len(c.Text)
-		case OpRuleLoad, OpRuleFile:
-			if loads[0].err == nil {
-				for _, rule := range loads[0].rules.in(Standing, Temporary, Shadow) {
-					s.addRule(rule)
-				}
-			}
-			loads = loads[1:]
-		}
+		w.add(&calls[i])
 		switch {
-		case s.bytes > MaxWrite && clauses == 1:
-			return errLargeKey
-		case s.bytes > MaxWrite:
-			return errLargeWrite
-		case s.checks > MaxLimitChecks:
-			return errManyChecks
+		case w.bytes > call.MaxWrite && clauses == 1:
+			return call.ErrLargeKey
+		case w.bytes > call.MaxWrite:
+			return call.ErrLargeWrite
+		case w.checks > call.MaxLimitChecks:
+			return call.ErrManyChecks
 		}
 	}
 	return nil
 }
 
-func (s *scales) addRule(rule *Rule) {
-	if rule != nil && len(rule.limits) > len(s.newLimits) {
-		s.newLimits = rule.limits
+func (w *weigher) add(c *call.Call) {
+	switch c.Op {
+	case call.OpTake, call.OpPeek, call.OpAdjust, call.OpRelease, call.OpRenew:
+		w.addLimitCall(c)
+	case call.OpDelete:
+		w.addDelete(c)
+	case call.OpSetRule:
+		line := c.Query.(*call.SetRule).Line
+		rule, _ := rules.NewParser(w.run.tx.Now, format.Newest).ParseCommand(line)
+		w.newLimits = w.limitsOf(rule)
+		w.bytes += len(line)
+	case call.OpLoadRules, call.OpLoadRuleFile:
+		if load := w.run.loads[c]; load.err == nil {
+			for _, rule := range load.Rules.All() {
+				w.newLimits = w.limitsOf(rule)
+			}
+		}
 	}
+}
+
+// limitsOf returns the limits of a rule, unless one that the transaction sets has more.
+func (w *weigher) limitsOf(rule *rules.Rule) []limit.Limit {
+	if rule != nil && len(rule.Limits) > len(w.newLimits) {
+		return rule.Limits
+	}
+	return w.newLimits
 }
 
 // addDelete stages each key's deletion, and counts it instead of making it.
-func (s *scales) addDelete(c *Call) {
-	for i := 0; i < len(c.Clauses) && s.bytes <= MaxWrite; i++ {
+func (w *weigher) addDelete(c *call.Call) {
+	for i := 0; i < len(c.Clauses) && w.bytes <= call.MaxWrite; i++ {
 		for _, shadow := range [...]bool{false, true} {
-			if !s.stageWipe(&c.Clauses[i], shadow) {
-				continue
-			}
-			s.bytes += putHeader + len(c.Clauses[i].Key)
-			for _, p := range s.puts {
-				s.bytes += putHeader + len(p.name) + len(p.value)
-			}
-			for _, name := range s.removals {
-				s.bytes += putHeader + len(name)
-			}
+			stageDeletion(w.run, &c.Clauses[i], shadow)
+			w.bytes += w.run.tx.StagedSize()
 		}
 	}
 }
 
-func (s *scales) addCall(c *Call) {
-	const tokenSize, rosterSize = 56, 24
+func (w *weigher) addLimitCall(c *call.Call) {
+	all := w.run.rules
 	for i := range c.Clauses {
 		clause := &c.Clauses[i]
-		var limits []Limit
+		var limits []limit.Limit
 		if clause.Limit != nil {
-			limits = []Limit{*clause.Limit}
-		} else if c.Op != OpRelease && c.Op != OpRenew {
-			limits = s.limitsOf(s.engine.rules.enforcedOn(clause, view{now: s.now, pastBlocks: true}))
+			limits = []limit.Limit{*clause.Limit}
+		} else if c.Op != call.OpRelease && c.Op != call.OpRenew {
+			rule, _ := all.Enforced(clause.Key, clause.Rule, rules.Hint{}, rules.View{Now: w.run.tx.Now, PastBlocks: true})
+			limits = w.limitsOf(rule)
 		}
-		s.addKey(c, clause, limits, false)
-		if shadow := s.engine.rules.shadowing(clause); shadow != nil {
-			s.addKey(c, clause, shadow.limits, true)
+		w.addKey(c, clause, limits, false)
+		if shadow := all.Shadowing(clause.Key, clause.Rule); shadow != nil {
+			w.addKey(c, clause, shadow.Limits, true)
 		}
 	}
-	if c.Token != nil {
-		owner := &c.Clauses[0]
-		s.bytes += putHeader + len(owner.Key) + len(c.Token) + tokenSize
-		if s.isNew(owner.hash + 2) {
-			s.bytes += putHeader + len(owner.Key) + rosterSize
+	if c.ID != nil {
+		first := &c.Clauses[0]
+		w.bytes += store.PutHeader + len(first.Key) + len(c.ID) + auxiliary.IDSize
+		if w.isNew(first.Lookup.KeyHash + 2) {
+			w.bytes += store.PutHeader + len(first.Key) + auxiliary.GenerationSize
 		}
 	}
 }
 
-func (s *scales) limitsOf(_ []byte, rule *Rule) []Limit {
-	if rule != nil && len(rule.limits) > len(s.newLimits) {
-		return rule.limits
-	}
-	return s.newLimits
+func (w *weigher) isNew(record uint64) bool {
+	before := len(w.seen)
+	w.seen[record] = true
+	return len(w.seen) > before
 }
 
-func (s *scales) isNew(hash uint64) bool {
-	before := len(s.seen)
-	s.seen[hash] = true
-	return len(s.seen) > before
-}
-
-func (s *scales) addKey(c *Call, clause *Clause, limits []Limit, shadow bool) {
-	s.checks += max(1, len(limits))
-	if c.Op == OpPeek {
+func (w *weigher) addKey(c *call.Call, clause *call.Clause, limits []limit.Limit, shadow bool) {
+	w.checks += max(1, len(limits))
+	if c.Op == call.OpPeek {
 		return
 	}
-	if s.isNew(clause.hash + uint64(flag(1, shadow))) {
-		s.forget()
-		stored := len(s.open(clause, shadow).value)
-		s.bytes += putHeader + len(clause.Key) + stored
-		if stored > len(storedTree{}) { // now and then a call also rewrites a path of a tree
-			s.bytes += 128
+	record := clause.Lookup.KeyHash
+	if shadow {
+		record++
+	}
+	if w.isNew(record) {
+		w.run.work.reset(shadow)
+		stored := len(w.run.work.open(clause).record.Value)
+		w.bytes += store.PutHeader + len(clause.Key) + stored
+		if stored > limit.TreeSize {
+			w.bytes += treePathShare
 		}
 		for i := range limits {
-			s.bytes += limits[i].freshSize() + min(len(limits)-1, 1)*stateHeader
+			w.bytes += limit.FreshSize(&limits[i]) + min(len(limits)-1, 1)*stateHeader
 		}
 	}
 	for i := range limits {
-		if limits[i].spec.logged {
-			s.bytes += nodeMarkSize
+		if limits[i].HasTimeline() {
+			w.bytes += entrySize
 		}
 	}
 	if clause.Lease != nil {
-		s.bytes += putHeader + min(len(clause.Key), MaxName) + len(clause.Lease) + noteHeader
+		w.bytes += store.PutHeader + min(len(clause.Key), call.MaxName) + len(clause.Lease) + leaseSize
 	}
-}
-
-// freshSize returns the size of a new state of the limit, apart from the marks of a timeline.
-func (l *Limit) freshSize() int {
-	const lockAndWarmth = 6 * 8
-	size := int(l.codeLength) + l.spec.counters*(bits.Len64(uint64(l.count))/7+1)
-	if l.warmup != 0 || l.penalty != 0 {
-		size += lockAndWarmth
-	}
-	return size
 }

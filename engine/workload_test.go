@@ -16,7 +16,7 @@ type workload struct {
 func newWorkload(d dice) *workload {
 	g := &traffic{dice: d, keys: []string{"a", "a1", "a2", "b", "b1", "c"}}
 	for _, algorithm := range algorithms {
-		g.limits = append(g.limits, d.limit(algorithm, false))
+		g.limits = append(g.limits, d.spec(algorithm, false))
 	}
 	g.limits[d.IntN(2)].warmup = 2 * second
 	return &workload{traffic: g}

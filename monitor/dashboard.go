@@ -6,12 +6,11 @@ import (
 	"io/fs"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"throttled/cluster"
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/engine/syntax"
 	"throttled/internal/admission"
 	"throttled/resp"
@@ -84,8 +83,8 @@ type counts struct {
 	Shadow  uint64 `json:"shadow"`
 }
 
-func countsOf(c engine.Counts) counts {
-	return counts{c[engine.Allowed], c[engine.Denied], c[engine.DeniedInShadow]}
+func countsOf(c call.Counts) counts {
+	return counts{c[call.Allowed], c[call.Denied], c[call.DeniedInShadow]}
 }
 
 type ruleRow struct {
@@ -100,7 +99,7 @@ type keyCalls struct {
 
 func (s *Server) readOverview() overview {
 	var o overview
-	var err *engine.Error
+	var err *call.Error
 	if o.Traffic, err = readTraffic(s.options.Runner); err != nil {
 		o.Problem = err.Error()
 	}
@@ -123,12 +122,12 @@ func membersOf(node *cluster.Node) (members []member) {
 	return members
 }
 
-func readTraffic(runner resp.Runner) (*traffic, *engine.Error) {
-	var batch engine.Batch
-	batch.Add(engine.OpCensus).N = shownRules
-	for _, verdict := range []string{"", engine.Denied.String()} {
-		top := batch.Add(engine.OpTop)
-		top.Text, top.N = []byte(verdict), shownKeys
+func readTraffic(runner resp.Runner) (*traffic, *call.Error) {
+	var batch call.Batch
+	statistics := &call.Statistics{Rules: shownRules}
+	busiest, denied := &call.Top{Allowed: true, Denied: true, Count: shownKeys}, &call.Top{Denied: true, Count: shownKeys}
+	for _, query := range []call.Query{statistics, busiest, denied} {
+		batch.AddQuery(query)
 	}
 	runner.Run(&batch)
 	for i := range batch.Calls {
@@ -136,22 +135,21 @@ func readTraffic(runner resp.Runner) (*traffic, *engine.Error) {
 			return nil, err
 		}
 	}
-	census := batch.Calls[0].Census()
+	census := statistics.Result
 	t := &traffic{
 		Source: census.Source, Seconds: time.Duration(census.Time).Seconds(), Calls: countsOf(census.Calls),
-		Rules: []ruleRow{}, Busiest: topKeys(batch.Calls[1].Items), Denied: topKeys(batch.Calls[2].Items),
+		Rules: []ruleRow{}, Busiest: topKeys(busiest.Result), Denied: topKeys(denied.Result),
 	}
 	for _, rule := range census.Rules {
-		t.Rules = append(t.Rules, ruleRow{rule.Line, countsOf(rule.Counts)})
+		t.Rules = append(t.Rules, ruleRow{rule.Line, countsOf(rule.Calls)})
 	}
 	return t, nil
 }
 
-func topKeys(items []string) []keyCalls {
+func topKeys(top []call.KeyCalls) []keyCalls {
 	keys := []keyCalls{}
-	for pair := range slices.Chunk(items, 2) {
-		calls, _ := strconv.ParseInt(pair[1], 10, 64)
-		keys = append(keys, keyCalls{syntax.Quote([]byte(pair[0])), calls})
+	for _, key := range top {
+		keys = append(keys, keyCalls{syntax.Quote([]byte(key.Key)), key.Calls})
 	}
 	return keys
 }
@@ -168,22 +166,23 @@ func (s *Server) lookUp(w http.ResponseWriter, r *http.Request) {
 		}
 		key = words[0]
 	}
-	if len(key) > engine.MaxKey {
+	if len(key) > call.MaxKey {
 		http.Error(w, "a key is at most 16 KiB", http.StatusBadRequest)
 		return
 	}
-	var batch engine.Batch
-	call := batch.Add(engine.OpInspect)
-	batch.AddClause(call, key)
-	if s.options.Runner.Run(&batch); call.Err != nil {
-		http.Error(w, call.Err.Error(), http.StatusServiceUnavailable)
+	var batch call.Batch
+	made := batch.Add(call.OpInspect)
+	batch.AddClause(made, key)
+	if s.options.Runner.Run(&batch); made.Err != nil {
+		http.Error(w, made.Err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	fields := slices.Collect(slices.Chunk(call.Items, 2))
-	for _, field := range fields {
-		if field[0] == "key" {
-			field[1] = syntax.Quote(key)
+	var fields [][]string
+	for _, field := range made.Query.(*call.Inspect).Result {
+		if field.Label == "key" {
+			field.Value = syntax.Quote(key)
 		}
+		fields = append(fields, []string{field.Label, field.Value})
 	}
 	writeJSON(w, fields)
 }

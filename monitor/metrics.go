@@ -15,6 +15,8 @@ import (
 
 	"throttled/cluster"
 	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/rules"
 	"throttled/engine/syntax"
 	"throttled/internal/admission"
 )
@@ -102,12 +104,12 @@ func (s *Server) collectCalls(out samples) {
 	for algorithm, counts := range s.options.Engine.Counts() {
 		for verdict, n := range counts {
 			out.counter("calls_total", "Calls decided on this node. One that is shadow_denied is also counted as allowed.",
-				int64(n), prometheus.Labels{"algorithm": algorithm, "result": engine.Verdict(verdict).String()})
+				int64(n), prometheus.Labels{"algorithm": algorithm, "result": call.Verdict(verdict).String()})
 		}
 	}
 	clients := s.options.Clients.Stats()
 	// These start at 0, so that the first such error shows as an increase.
-	failures := map[engine.Code]int64{engine.Invalid: 0, engine.NoRule: 0, engine.NoMemory: 0, engine.TryAgain: 0, engine.Uncertain: 0}
+	failures := map[call.Code]int64{call.Invalid: 0, call.NoRule: 0, call.NoMemory: 0, call.TryAgain: 0, call.Uncertain: 0}
 	for code, n := range clients.Errors {
 		failures[code] = n
 	}
@@ -123,17 +125,17 @@ func (s *Server) collectCalls(out samples) {
 }
 
 func (s *Server) collectRules(out samples, withExact bool) {
-	rules := slices.DeleteFunc(s.options.Engine.BusiestRules(), func(r engine.RuleCounts) bool {
-		return r.Counts == engine.Counts{} || !withExact && !strings.HasSuffix(r.Rule.Pattern, "*")
+	counted := slices.DeleteFunc(s.options.Engine.BusiestRules(), func(r engine.RuleCounts) bool {
+		return r.Counts == call.Counts{} || !withExact && !strings.HasSuffix(r.Rule.Pattern, "*")
 	})
-	shown := rules[:min(len(rules), maxRuleMetrics)]
-	out.gauge("rules_unreported", "Rules that have had calls and are past the cap on series.", float64(len(rules)-len(shown)), nil)
+	shown := counted[:min(len(counted), maxRuleMetrics)]
+	out.gauge("rules_unreported", "Rules that have had calls and are past the cap on series.", float64(len(counted)-len(shown)), nil)
 	for _, r := range shown {
-		denial := engine.Denied
-		if r.Rule.Layer == engine.Shadow {
-			denial = engine.DeniedInShadow
+		denial := call.Denied
+		if r.Rule.Layer == rules.Shadow {
+			denial = call.DeniedInShadow
 		}
-		for _, verdict := range []engine.Verdict{engine.Allowed, denial} {
+		for _, verdict := range []call.Verdict{call.Allowed, denial} {
 			out.counter("rule_calls_total", "Calls decided on this node whose key matched the rule, since the rule was set.", int64(r.Counts[verdict]),
 				prometheus.Labels{"pattern": patternLabel(r.Rule.Pattern), "layer": r.Rule.Layer.String(), "result": verdict.String()})
 		}

@@ -8,7 +8,7 @@ import (
 	"net"
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/internal/admission"
 )
 
@@ -48,7 +48,7 @@ func (s *Server) accept() {
 // so refusals have a few places of their own, and a new one cuts an older one short.
 func (s *Server) refuse(tcp *net.TCPConn) {
 	s.rejected.Add(1)
-	refusal := s.appendError(nil, engine.Invalidf(
+	refusal := s.appendError(nil, call.Invalidf(
 		"max number of clients reached: the limit is %d (--max-clients, or what the limit on open files allows)", s.options.MaxClients))
 	ctx, cancel := context.WithCancel(context.Background())
 	hangUp := func() {

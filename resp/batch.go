@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // maxBatchCalls keeps a batch short enough to hold up no other for long.
@@ -17,7 +17,7 @@ const maxBatchCalls = 512
 // connection answers itself write to local; the others add a call, whose reply
 // is woven in when the batch has run.
 type work struct {
-	batch   engine.Batch
+	batch   call.Batch
 	pending []pendingReply
 	local   []byte
 	out     []byte
@@ -97,7 +97,7 @@ func (w *work) truncate(calls int) {
 	w.pending, w.waits, w.heavy = w.pending[:calls], false, false
 }
 
-func (c *conn) run(b *engine.Batch) {
+func (c *conn) run(b *call.Batch) {
 	if c.heavy {
 		c.server.heavy.run(c.ctx, b, c.socket.direct.hasHungUp, c.server.run)
 	} else {
@@ -105,7 +105,7 @@ func (c *conn) run(b *engine.Batch) {
 	}
 }
 
-func (s *Server) run(b *engine.Batch) {
+func (s *Server) run(b *call.Batch) {
 	start := time.Since(s.started) // cheaper than time.Now, which reads two clocks
 	s.options.Runner.Run(b)
 	if observe := s.options.ObserveLatency; observe != nil {
@@ -116,58 +116,58 @@ func (s *Server) run(b *engine.Batch) {
 func (c *conn) sendReplies() {
 	out, sent := c.out[:0], 0
 	for i := 0; i < len(c.pending); i++ {
-		p, call := &c.pending[i], &c.batch.Calls[i]
-		if call.Group > 0 && (isOutage(call.Err) || call.Err.RefusesAll()) {
+		p, request := &c.pending[i], &c.batch.Calls[i]
+		if request.Group > 0 && (isOutage(request.Err) || request.Err.RefusesAll()) {
 			// No part of the transaction has an answer, so EXEC as a whole gets the error.
-			out = c.server.appendError(append(out, c.local[sent:p.txStart]...), worstOutage(c.batch.Calls[i:][:call.Group]))
-			sent, i = int(p.txEnd), i+int(call.Group)-1
+			out = c.server.appendError(append(out, c.local[sent:p.txStart]...), worstOutage(c.batch.Calls[i:][:request.Group]))
+			sent, i = int(p.txEnd), i+int(request.Group)-1
 			continue
 		}
 		if p.offset > sent {
 			out, sent = append(out, c.local[sent:p.offset]...), p.offset
 		}
-		if call.Holds() {
+		if request.Holds() {
 			c.send(out) // the earlier replies need not wait
 			out = out[:0]
-			if behind := c.batch.Calls[i+1:]; !c.hold(call) && len(behind) > 0 {
-				c.run(&engine.Batch{Calls: behind})
+			if behind := c.batch.Calls[i+1:]; !c.hold(request) && len(behind) > 0 {
+				c.run(&call.Batch{Calls: behind})
 			}
 		}
-		out = c.appendReply(out, p, call)
+		out = c.appendReply(out, p, request)
 	}
 	c.out = append(out, c.local[sent:]...)
 	c.send(c.out)
 }
 
-func isOutage(err *engine.Error) bool {
-	return err != nil && (err.Code == engine.TryAgain || err.Code == engine.Uncertain)
+func isOutage(err *call.Error) bool {
+	return err != nil && (err.Code == call.TryAgain || err.Code == call.Uncertain)
 }
 
-func worstOutage(calls []engine.Call) *engine.Error {
+func worstOutage(calls []call.Call) *call.Error {
 	for i := range calls {
-		if err := calls[i].Err; err != nil && err.Code == engine.Uncertain {
+		if err := calls[i].Err; err != nil && err.Code == call.Uncertain {
 			return err
 		}
 	}
 	return calls[0].Err
 }
 
-func (c *conn) appendReply(out []byte, p *pendingReply, call *engine.Call) []byte {
+func (c *conn) appendReply(out []byte, p *pendingReply, request *call.Call) []byte {
 	if p.command.flags&adminOnly != 0 {
-		c.audit(p.command, p.user, auditDetail(call), call.Err)
+		c.audit(p.command, p.user, auditDetail(request), request.Err)
 	}
-	if call.Items != nil {
-		if size := sizeOf(call.Items); c.replies.cover(len(out) + size) {
+	if request.Query != nil && request.Err == nil {
+		if size := sizeOf(textsOf(request)); c.replies.cover(len(out) + size) {
 			out = slices.Grow(out, size)
 		} else {
-			call.Err = errOverloaded
+			request.Err = errOverloaded
 		}
 	}
-	if call.Err != nil {
-		return c.server.appendError(out, call.Err)
+	if request.Err != nil {
+		return c.server.appendError(out, request.Err)
 	}
 	start := len(out)
-	if out = p.command.reply(out, call, p.resp3); p.pick > 0 {
+	if out = p.command.reply(out, request, p.resp3); p.pick > 0 {
 		out = pickElement(out, start, int(p.pick), p.resp3)
 	}
 	return out
@@ -190,9 +190,9 @@ func (c *conn) send(replies []byte) {
 }
 
 // fail answers the present command with an error.
-func (c *conn) fail(err *engine.Error) { c.local, c.streak = c.server.appendError(c.local, err), 0 }
+func (c *conn) fail(err *call.Error) { c.local, c.streak = c.server.appendError(c.local, err), 0 }
 
-func (s *Server) appendError(out []byte, err *engine.Error) []byte {
+func (s *Server) appendError(out []byte, err *call.Error) []byte {
 	s.countError(err.Code)
 	return redcon.AppendError(out, err.Error())
 }

@@ -9,16 +9,16 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/engine/syntax"
 )
 
-func clientID(c *conn, _ [][]byte) *engine.Error {
+func clientID(c *conn, _ [][]byte) *call.Error {
 	c.local = redcon.AppendInt(c.local, c.id)
 	return nil
 }
 
-func clientGetName(c *conn, _ [][]byte) *engine.Error {
+func clientGetName(c *conn, _ [][]byte) *call.Error {
 	if c.name == "" {
 		c.local = appendNull(c.local, c.resp3)
 	} else {
@@ -27,7 +27,7 @@ func clientGetName(c *conn, _ [][]byte) *engine.Error {
 	return nil
 }
 
-func (c *conn) setLabel(field *string, what string, word []byte) *engine.Error {
+func (c *conn) setLabel(field *string, what string, word []byte) *call.Error {
 	label, err := parseLabel(what, word)
 	if err != nil {
 		return err
@@ -36,11 +36,11 @@ func (c *conn) setLabel(field *string, what string, word []byte) *engine.Error {
 	return acknowledge(c, nil)
 }
 
-func clientSetName(c *conn, args [][]byte) *engine.Error {
+func clientSetName(c *conn, args [][]byte) *call.Error {
 	return c.setLabel(&c.name, "a client name", args[2])
 }
 
-func clientSetInfo(c *conn, args [][]byte) *engine.Error {
+func clientSetInfo(c *conn, args [][]byte) *call.Error {
 	switch {
 	case syntax.Is(args[2], "LIB-NAME"):
 		return c.setLabel(&c.library, "LIB-NAME", args[3])
@@ -51,7 +51,7 @@ func clientSetInfo(c *conn, args [][]byte) *engine.Error {
 	}
 }
 
-func clientTracking(c *conn, args [][]byte) *engine.Error {
+func clientTracking(c *conn, args [][]byte) *call.Error {
 	if !syntax.Is(args[2], "ON") && !syntax.Is(args[2], "OFF") {
 		return syntaxError(args[2], "ON or OFF")
 	}
@@ -67,12 +67,12 @@ func (c *conn) describe() string {
 		c.user, c.protocol(), c.library, c.libraryVersion)
 }
 
-func clientInfo(c *conn, _ [][]byte) *engine.Error {
+func clientInfo(c *conn, _ [][]byte) *call.Error {
 	c.local = appendText(c.local, c.describe(), c.resp3)
 	return nil
 }
 
-func clientList(c *conn, args [][]byte) *engine.Error {
+func clientList(c *conn, args [][]byte) *call.Error {
 	if len(args) > 2 && (len(args) != 4 || !syntax.Is(args[2], "TYPE") || !syntax.Is(args[3], "NORMAL")) {
 		return syntaxError(args[2], "TYPE NORMAL or nothing")
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/engine/syntax"
 )
 
@@ -35,9 +35,9 @@ const (
 )
 
 // parseClientFilter reads pairs of a filter's name and its value. The caller is spared unless SKIPME is no.
-func parseClientFilter(args [][]byte) (clientFilter, *engine.Error) {
+func parseClientFilter(args [][]byte) (clientFilter, *call.Error) {
 	if len(args) > 2*maxKillFilters {
-		return nil, engine.Invalidf("CLIENT KILL takes at most %d filters", maxKillFilters)
+		return nil, call.Invalidf("CLIENT KILL takes at most %d filters", maxKillFilters)
 	}
 	var filter clientFilter
 	skipCaller := true
@@ -60,28 +60,28 @@ func parseClientFilter(args [][]byte) (clientFilter, *engine.Error) {
 	return append(filter, func(c clientFacts) bool { return !skipCaller || !c.isCaller }), nil
 }
 
-func parseClientTest(name, value []byte) (func(clientFacts) bool, *engine.Error) {
+func parseClientTest(name, value []byte) (func(clientFacts) bool, *call.Error) {
 	switch {
 	case syntax.Is(name, "ID"):
-		id, err := engine.ParseInt("ID", value, 1, math.MaxInt64)
+		id, err := parseInt("ID", value, 1, math.MaxInt64)
 		return func(c clientFacts) bool { return c.id == id }, err
 	case syntax.Is(name, "ADDR"):
 		return hasAddress(value), nil
 	case syntax.Is(name, "LADDR"):
 		return func(c clientFacts) bool { return c.local == string(value) }, nil
 	case syntax.Is(name, "MAXAGE"):
-		seconds, err := engine.ParseInt("MAXAGE", value, 1, math.MaxInt64)
+		seconds, err := parseInt("MAXAGE", value, 1, math.MaxInt64)
 		return func(c clientFacts) bool { return int64(c.age/time.Second) >= seconds }, err
 	case syntax.Is(name, "USER"):
 		if string(value) != defaultUser.String() && string(value) != admin.String() {
-			return nil, engine.Invalidf("No such user %s", syntax.Show(value))
+			return nil, call.Invalidf("No such user %s", syntax.Show(value))
 		}
 		return func(c clientFacts) bool { return c.user.String() == string(value) }, nil
 	case syntax.Is(name, "TYPE"):
 		// Every client here is of Redis's type normal.
 		types := []string{"NORMAL", "MASTER", "REPLICA", "SLAVE", "PUBSUB"}
 		if !slices.ContainsFunc(types, func(known string) bool { return syntax.Is(value, known) }) {
-			return nil, engine.Invalidf("Unknown client type %s", syntax.Show(value))
+			return nil, call.Invalidf("Unknown client type %s", syntax.Show(value))
 		}
 		return func(clientFacts) bool { return syntax.Is(value, "NORMAL") }, nil
 	default:
@@ -94,11 +94,11 @@ func hasAddress(address []byte) func(clientFacts) bool {
 }
 
 // clientKill has Redis's two forms: an address alone answers OK or an error, and filters answer a count.
-func clientKill(c *conn, args [][]byte) *engine.Error {
+func clientKill(c *conn, args [][]byte) *call.Error {
 	byAddress := len(args) == 3
 	filter := clientFilter{hasAddress(args[2])}
 	if !byAddress {
-		var err *engine.Error
+		var err *call.Error
 		if filter, err = parseClientFilter(args[2:]); err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func clientKill(c *conn, args [][]byte) *engine.Error {
 	case !byAddress:
 		c.local = redcon.AppendInt(c.local, killed)
 	case killed == 0:
-		return engine.Invalidf("No such client")
+		return call.Invalidf("No such client")
 	default:
 		c.local = redcon.AppendOK(c.local)
 	}

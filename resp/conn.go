@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/internal/fault"
 )
 
@@ -100,14 +100,14 @@ func (c *conn) serve() {
 			c.readFailed(err)
 		}
 	}
-	if reason, ok := errors.AsType[*engine.Error](context.Cause(c.ctx)); ok {
+	if reason, ok := errors.AsType[*call.Error](context.Cause(c.ctx)); ok {
 		c.fatal(reason)
 	}
 }
 
 // disconnect ends the connection from any goroutine, wherever it is being served, and does not wait.
 // No further command is run. The client is sent reason, unless that is nil.
-func (c *conn) disconnect(reason *engine.Error) {
+func (c *conn) disconnect(reason *call.Error) {
 	if reason == nil {
 		c.cancel(nil)
 	} else {
@@ -188,7 +188,7 @@ func (c *conn) received(n int) {
 			limit = maxSmallCommand
 		}
 		c.frames.mayLoadRules = c.isAdmin() && !c.tx.open
-		var err *engine.Error
+		var err *call.Error
 		if c.args, err = c.frames.next(c.args, limit); err != nil {
 			c.fail(err)
 			c.done = true
@@ -239,7 +239,7 @@ func (c *conn) readFailed(err error) {
 }
 
 // fatal tells the client why its connection ends.
-func (c *conn) fatal(err *engine.Error) {
+func (c *conn) fatal(err *call.Error) {
 	_, _ = c.stream.Write(c.server.appendError(nil, err))
 	c.done = true
 }

@@ -3,7 +3,7 @@ package resp
 import (
 	"strings"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/engine/syntax"
 )
 
@@ -21,10 +21,10 @@ type command struct {
 	// A command has subcommands; or is answered by the connection, in run; or
 	// becomes a call with that op, which parse fills in and reply answers.
 	subcommands []command
-	run         func(c *conn, args [][]byte) *engine.Error
-	op          engine.Op
-	parse       func(c *conn, call *engine.Call, args [][]byte) *engine.Error
-	reply       func(out []byte, call *engine.Call, resp3 bool) []byte
+	run         func(c *conn, args [][]byte) *call.Error
+	op          call.Op
+	parse       func(c *conn, request *call.Call, args [][]byte) *call.Error
+	reply       func(out []byte, request *call.Call, resp3 bool) []byte
 }
 
 type commandFlag uint8
@@ -77,11 +77,11 @@ func (cmd *command) subcommandNamed(word []byte) *command {
 }
 
 // resolve finds the command that args call, and checks that this client may call it so.
-func (c *conn) resolve(args [][]byte) (*command, *engine.Error) {
+func (c *conn) resolve(args [][]byte) (*command, *call.Error) {
 	cmd := c.previous
 	if cmd == nil || string(args[0]) != cmd.name {
 		if cmd = commandNamed(args[0]); cmd == nil {
-			return nil, engine.Invalidf("unknown command %s", syntax.Show(args[0]))
+			return nil, call.Invalidf("unknown command %s", syntax.Show(args[0]))
 		}
 		c.previous = cmd
 	}
@@ -92,17 +92,17 @@ func (c *conn) resolve(args [][]byte) (*command, *engine.Error) {
 		if cmd = parent.subcommandNamed(args[1]); cmd == nil && parent.name == "CLUSTER" && !c.server.options.Announce {
 			return nil, errNoCluster
 		} else if cmd == nil {
-			return nil, engine.Invalidf("unknown subcommand %s: %s takes %s", syntax.Show(args[1]), parent.name, parent.subcommandNames())
+			return nil, call.Invalidf("unknown subcommand %s: %s takes %s", syntax.Show(args[1]), parent.name, parent.subcommandNames())
 		}
 	}
 	if cmd.arity > 0 && len(args) != cmd.arity || len(args) < -cmd.arity {
 		return nil, cmd.arityError()
 	}
 	if cmd.flags&adminOnly != 0 && !c.isAdmin() {
-		return nil, &engine.Error{Code: "NOPERM", Text: "User default has no permissions to run the '" + cmd.lowerName() + "' command: AUTH as admin"}
+		return nil, &call.Error{Code: "NOPERM", Text: "User default has no permissions to run the '" + cmd.lowerName() + "' command: AUTH as admin"}
 	}
 	if c.tx.open && cmd.flags&notInMulti != 0 {
-		return nil, engine.Invalidf("%s is not allowed inside MULTI", cmd.name)
+		return nil, call.Invalidf("%s is not allowed inside MULTI", cmd.name)
 	}
 	return cmd, nil
 }
@@ -120,12 +120,12 @@ func (cmd *command) subcommandNames() string {
 	return strings.Join(names, "|")
 }
 
-func (cmd *command) arityError() *engine.Error {
+func (cmd *command) arityError() *call.Error {
 	usage := cmd.usage
 	if cmd.subcommands != nil {
 		usage = cmd.subcommandNames()
 	}
-	return engine.Invalidf("wrong number of arguments for '%s' command: use %s", cmd.lowerName(), strings.TrimSpace(cmd.name+" "+usage))
+	return call.Invalidf("wrong number of arguments for '%s' command: use %s", cmd.lowerName(), strings.TrimSpace(cmd.name+" "+usage))
 }
 
 // dispatch acts on a command, which came as frame. more says that others are behind it.
@@ -150,31 +150,36 @@ func (c *conn) dispatch(args [][]byte, frame []byte, more bool) {
 }
 
 // errNotQuick never reaches a client: the lane gives the connection back.
-var errNotQuick = engine.Invalidf("the command is not for a lane")
+var errNotQuick = call.Invalidf("the command is not for a lane")
 
-func (c *conn) execute(cmd *command, args [][]byte) *engine.Error {
+func (c *conn) execute(cmd *command, args [][]byte) *call.Error {
 	if cmd.flags&quick == 0 && c.breakStreak() {
 		return errNotQuick
 	}
 	// A heavy call runs alone, so that those before it neither wait for it nor share its fate.
-	heavy := cmd.op.Has(engine.Heavy)
+	heavy := cmd.op.Has(call.Heavy)
 	if (heavy || cmd.flags&afterBatch != 0) && !c.tx.open {
 		c.flush()
 	}
 	if cmd.run != nil {
 		return cmd.run(c, args)
 	}
-	call := c.batch.Add(cmd.op)
+	request := c.batch.Add(cmd.op)
+	var err *call.Error
 	if cmd.parse != nil {
-		if err := cmd.parse(c, call, args); err != nil {
-			c.batch.Drop()
-			return err
-		}
+		err = cmd.parse(c, request, args)
+	}
+	if err == nil {
+		err = request.Check()
+	}
+	if err != nil {
+		c.batch.Drop()
+		return err
 	}
 	c.pending = append(c.pending, pendingReply{command: cmd, offset: len(c.local), resp3: c.resp3, user: c.user})
-	c.heavy, c.waits = c.heavy || heavy, c.waits || call.Patience == engine.Wait
+	c.heavy, c.waits = c.heavy || heavy, c.waits || request.Mode == call.Wait
 	// In relaxed mode a call with ID waits for a commit, which the rest of a lane need not.
-	if (c.waits || call.Token != nil) && c.breakStreak() {
+	if (c.waits || request.ID != nil) && c.breakStreak() {
 		return errNotQuick
 	}
 	return nil

@@ -3,11 +3,11 @@ package resp
 import (
 	"bufio"
 	"bytes"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"os"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +17,7 @@ import (
 	"github.com/tidwall/redcon"
 
 	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // twins runs each batch on one engine as it is, and on another as a follower would send it.
@@ -26,36 +27,39 @@ type twins struct {
 	now          int64
 }
 
-func (e *twins) Run(b *engine.Batch) {
+func (e *twins) Run(b *call.Batch) {
 	e.now += int64(300 * time.Millisecond)
-	var forwarded engine.Batch
+	var forwarded call.Batch
 	if err := forwarded.ReadCalls(b.AppendCalls(nil)); err != nil {
 		e.t.Errorf("the batch cannot be forwarded: %v", err)
 	}
 	e.remote.Run(&forwarded, e.now)
-	answered := engine.Batch{Calls: slices.Clone(b.Calls)}
+	answered := call.Batch{Calls: slices.Clone(b.Calls)}
 	if err := answered.ReadResults(forwarded.AppendResults(nil)); err != nil {
 		e.t.Errorf("the results cannot be returned: %v", err)
 	}
+	var forwardedResults []string // They are taken now, because both batches share their queries.
+	for i := range answered.Calls {
+		forwardedResults = append(forwardedResults, essence(&answered.Calls[i]))
+	}
 	e.near.Run(b, e.now)
-	for i, call := range b.Calls {
-		if call.Op == engine.OpScan || call.Op == engine.OpTop { // which follow an engine's own hash
+	for i, request := range b.Calls {
+		if request.Op == call.OpScan || request.Op == call.OpTop { // which follow an engine's own hash
 			continue
 		}
-		if got, want := essence(answered.Calls[i].Result), essence(call.Result); !reflect.DeepEqual(got, want) {
+		if got, want := forwardedResults[i], essence(&request); got != want {
 			e.t.Errorf("call %d gives %+v when it is forwarded, and else %+v", i, got, want)
 		}
 	}
 }
 
 // essence leaves out what no client sees, and the order of lists.
-func essence(r engine.Result) engine.Result {
-	if r.Err != nil {
-		return engine.Result{Err: r.Err}
+func essence(c *call.Call) string {
+	if c.Err != nil {
+		return c.Err.Error()
 	}
-	words := strings.Fields(strings.Join(r.Items, " "))
-	r.Items = slices.Sorted(slices.Values(slices.DeleteFunc(words, func(w string) bool { return strings.HasPrefix(w, "lease:") })))
-	return r
+	words := strings.Fields(strings.Join(textsOf(c), " "))
+	return fmt.Sprint(c.Result, slices.Sorted(slices.Values(slices.DeleteFunc(words, func(w string) bool { return strings.HasPrefix(w, "lease:") }))))
 }
 
 // recorder is a client that has nothing more to say, and keeps what it is sent.

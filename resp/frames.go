@@ -7,7 +7,8 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/rules"
 	"throttled/engine/syntax"
 )
 
@@ -17,14 +18,14 @@ const (
 	maxSmallCommand = 64 << 10
 	maxArguments    = 1 << 20
 	// maxRuleLoad bounds CL.RULE LOAD. It has room for the text of all rules, with CRLF after each.
-	maxRuleLoad = engine.MaxRulesText + 2*engine.MaxRules + maxSmallCommand
+	maxRuleLoad = rules.MaxText + 2*rules.MaxRules + maxSmallCommand
 
 	firstBuffer = 4 << 10
 	// argumentSize is what an argument takes up once it is parsed: the header of a slice.
 	argumentSize = 24
 )
 
-func protocolError(text string) *engine.Error { return engine.Invalidf("Protocol error: %s", text) }
+func protocolError(text string) *call.Error { return call.Invalidf("Protocol error: %s", text) }
 
 var (
 	errInlineSize    = protocolError("too big inline request: the limit is 64 KiB")
@@ -33,7 +34,7 @@ var (
 	errBulkLength    = protocolError("invalid bulk length")
 	errBulkEnd       = protocolError("a bulk string does not end where its length says")
 	errQuotes        = protocolError("unbalanced quotes in request")
-	errOverloaded    = &engine.Error{Code: engine.TryAgain, Text: "too much memory is held for large commands and replies"}
+	errOverloaded    = &call.Error{Code: call.TryAgain, Text: "too much memory is held for large commands and replies"}
 )
 
 // frames cuts a stream of bytes into commands.
@@ -63,11 +64,11 @@ var ruleLoadStart = []byte("*3\r\n$7\r\nCL.RULE\r\n$4\r\nLOAD\r\n")
 
 // next returns the words of the next command in args, or none if more input
 // is needed. They are valid until room is called. After an error the stream is lost.
-func (f *frames) next(args [][]byte, limit int) ([][]byte, *engine.Error) {
+func (f *frames) next(args [][]byte, limit int) ([][]byte, *call.Error) {
 	for args = args[:0]; len(args) == 0 && !f.drained(); {
 		data := f.buffer[f.start:]
 		var size int
-		var err *engine.Error
+		var err *call.Error
 		if data[0] == '*' {
 			args, size, err = f.array(args, data, limit)
 		} else {
@@ -81,7 +82,7 @@ func (f *frames) next(args [][]byte, limit int) ([][]byte, *engine.Error) {
 	return args, nil
 }
 
-func (f *frames) array(args [][]byte, data []byte, limit int) ([][]byte, int, *engine.Error) {
+func (f *frames) array(args [][]byte, data []byte, limit int) ([][]byte, int, *call.Error) {
 	if f.walked == 0 {
 		if args, size := parseWhole(args, data[:min(len(data), maxSmallCommand)]); size > 0 {
 			return args, size, nil
@@ -105,7 +106,7 @@ func parseWhole(room [][]byte, data []byte) (args [][]byte, size int) {
 }
 
 // walk checks as much more of an array as has arrived.
-func (f *frames) walk(data []byte, limit int) (whole bool, err *engine.Error) {
+func (f *frames) walk(data []byte, limit int) (whole bool, err *call.Error) {
 	if f.walked == 0 {
 		count, size, ok := header(data)
 		if !ok || count > maxArguments {
@@ -155,7 +156,7 @@ func header(data []byte) (n, size int, ok bool) {
 	return n, end + 1, ended && err == nil
 }
 
-func (f *frames) inline(args [][]byte, data []byte) ([][]byte, int, *engine.Error) {
+func (f *frames) inline(args [][]byte, data []byte) ([][]byte, int, *call.Error) {
 	data = data[:min(len(data), maxSmallCommand)]
 	end := bytes.IndexByte(data[f.walked:], '\n')
 	if end < 0 {

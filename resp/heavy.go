@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/internal/admission"
 )
 
@@ -15,11 +15,11 @@ const (
 	heavyTimeout = 2 * time.Second
 )
 
-var errBusy = &engine.Error{Code: engine.TryAgain, Text: "too many listings or loads are running"}
+var errBusy = &call.Error{Code: call.TryAgain, Text: "too many listings or loads are running"}
 
 // heavyQueues admits the batches whose cost grows with the data. Each kind of
 // work has a queue of its own, so that listings starve neither look-ups nor the admin.
-type heavyQueues [engine.Workloads]*admission.Turns
+type heavyQueues [call.Workloads]*admission.Turns
 
 func newHeavyQueues() (queues heavyQueues) {
 	for i := range queues {
@@ -32,7 +32,7 @@ func newHeavyQueues() (queues heavyQueues) {
 //
 // A client that has closed its end may have left, or may still be reading, as a
 // script that pipes in its commands does. It is served only if it need not queue.
-func (q *heavyQueues) run(ctx context.Context, b *engine.Batch, hasHungUp func() bool, run func(*engine.Batch)) {
+func (q *heavyQueues) run(ctx context.Context, b *call.Batch, hasHungUp func() bool, run func(*call.Batch)) {
 	turns := q[b.Workload()]
 	queued := !turns.TryTake()
 	if queued && (hasHungUp() || !turns.Take(ctx)) {

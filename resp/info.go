@@ -15,7 +15,7 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/engine/syntax"
 )
 
@@ -55,7 +55,7 @@ func (t *infoText) flag(name string, set bool) {
 	}
 }
 
-func info(c *conn, args [][]byte) *engine.Error {
+func info(c *conn, args [][]byte) *call.Error {
 	s := c.server
 	clients, table := s.Stats(), s.options.Stats()
 	t := infoText{wanted: args[1:]}
@@ -131,7 +131,7 @@ func heapObjectsAllocated() int64 {
 }
 
 // configGet knows the settings that clients and tools ask for, and no secret.
-func configGet(c *conn, args [][]byte) *engine.Error {
+func configGet(c *conn, args [][]byte) *call.Error {
 	o := &c.server.options
 	durable := "no"
 	if o.Cluster != nil {
@@ -151,13 +151,13 @@ func configGet(c *conn, args [][]byte) *engine.Error {
 	return nil
 }
 
-func currentTime(c *conn, _ [][]byte) *engine.Error {
+func currentTime(c *conn, _ [][]byte) *call.Error {
 	now := time.Now()
 	c.local = appendList(c.local, []string{strconv.FormatInt(now.Unix(), 10), strconv.Itoa(now.Nanosecond() / 1000)})
 	return nil
 }
 
-func role(c *conn, _ [][]byte) *engine.Error {
+func role(c *conn, _ [][]byte) *call.Error {
 	out := appendStrings(redcon.AppendArray(c.local, 3), "master")
 	c.local = redcon.AppendArray(redcon.AppendInt(out, 0), 0)
 	return nil

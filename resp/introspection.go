@@ -2,18 +2,19 @@ package resp
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/redcon"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // This file answers COMMAND from the command table.
 
 // commandsNamed returns the commands that args name, with nil for an unknown one; or all if there is no name.
-func commandsNamed(args [][]byte) (named []*command, err *engine.Error) {
+func commandsNamed(args [][]byte) (named []*command, err *call.Error) {
 	if len(args) <= 2 {
 		for i := range commands {
 			named = append(named, &commands[i])
@@ -21,7 +22,7 @@ func commandsNamed(args [][]byte) (named []*command, err *engine.Error) {
 		return named, nil
 	}
 	if len(args) > 2+4*len(commands) {
-		return nil, engine.Invalidf("at most %d commands can be described at once", 4*len(commands))
+		return nil, call.Invalidf("at most %d commands can be described at once", 4*len(commands))
 	}
 	for _, name := range args[2:] {
 		parent, sub, isSub := bytes.Cut(name, []byte("|"))
@@ -34,12 +35,12 @@ func commandsNamed(args [][]byte) (named []*command, err *engine.Error) {
 	return named, nil
 }
 
-func commandCount(c *conn, _ [][]byte) *engine.Error {
+func commandCount(c *conn, _ [][]byte) *call.Error {
 	c.local = redcon.AppendInt(c.local, int64(len(commands)))
 	return nil
 }
 
-func commandList(c *conn, _ [][]byte) *engine.Error {
+func commandList(c *conn, _ [][]byte) *call.Error {
 	c.local = redcon.AppendArray(c.local, len(commands))
 	for i := range commands {
 		c.local = redcon.AppendBulkString(c.local, commands[i].lowerName())
@@ -47,7 +48,7 @@ func commandList(c *conn, _ [][]byte) *engine.Error {
 	return nil
 }
 
-func commandInfo(c *conn, args [][]byte) *engine.Error {
+func commandInfo(c *conn, args [][]byte) *call.Error {
 	named, err := commandsNamed(args)
 	if err != nil {
 		return err
@@ -83,8 +84,8 @@ func (cmd *command) flagNames() (names []string) {
 		name string
 		set  bool
 	}{
-		{"write", cmd.reply != nil && cmd.op.Has(engine.Writes)},
-		{"readonly", cmd.reply != nil && !cmd.op.Has(engine.Writes)},
+		{"write", cmd.reply != nil && cmd.op.Has(call.Writes)},
+		{"readonly", cmd.reply != nil && !cmd.op.Has(call.Writes)},
 		{"admin", cmd.flags&adminOnly != 0},
 		{"noscript", cmd.reply == nil},
 		{"no_auth", cmd.flags&beforeAuth != 0},
@@ -99,7 +100,7 @@ func (cmd *command) flagNames() (names []string) {
 }
 
 // commandGetKeys parses the command, since only that finds the keys after an AND.
-func commandGetKeys(c *conn, args [][]byte) *engine.Error {
+func commandGetKeys(c *conn, args [][]byte) *call.Error {
 	args = args[2:]
 	cmd, err := c.resolve(args)
 	if err != nil {
@@ -107,9 +108,9 @@ func commandGetKeys(c *conn, args [][]byte) *engine.Error {
 	}
 	var keys [][]byte
 	if cmd.parse != nil {
-		call := c.batch.Add(cmd.op)
-		err = cmd.parse(c, call, args)
-		for _, clause := range call.Clauses {
+		request := c.batch.Add(cmd.op)
+		err = cmp.Or(cmd.parse(c, request, args), request.Check())
+		for _, clause := range request.Clauses {
 			keys = append(keys, clause.Key)
 		}
 		c.batch.Drop()
@@ -120,7 +121,7 @@ func commandGetKeys(c *conn, args [][]byte) *engine.Error {
 		return err
 	}
 	if len(keys) == 0 {
-		return engine.Invalidf("The command has no key arguments")
+		return call.Invalidf("The command has no key arguments")
 	}
 	c.local = redcon.AppendArray(c.local, len(keys))
 	for _, key := range keys {
@@ -129,7 +130,7 @@ func commandGetKeys(c *conn, args [][]byte) *engine.Error {
 	return nil
 }
 
-func commandDocs(c *conn, args [][]byte) *engine.Error {
+func commandDocs(c *conn, args [][]byte) *call.Error {
 	named, err := commandsNamed(args)
 	if err != nil {
 		return err

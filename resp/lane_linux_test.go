@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"throttled/engine"
+	"throttled/engine/call"
 )
 
 const patience = 30 * time.Second
@@ -26,7 +27,7 @@ type gated struct {
 	letGo   chan struct{}
 }
 
-func (g gated) Run(b *engine.Batch) {
+func (g gated) Run(b *call.Batch) {
 	for i := range b.Calls {
 		if string(b.Calls[i].Clauses[0].Key) == "slow" {
 			g.stalled <- len(b.Calls)
@@ -35,7 +36,7 @@ func (g gated) Run(b *engine.Batch) {
 		}
 	}
 	g.stopped.Run(b)
-	b.Delay = engine.ForCommit
+	b.Delay = call.ForCommit
 }
 
 func oneLane(t *testing.T, idle, patience time.Duration) (*Server, gated) {

@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"slices"
 
-	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
 )
 
 // limitCache has the limits that the present batch has parsed. A pipeline
@@ -14,7 +15,7 @@ type limitCache struct {
 	entries [4]cachedLimit
 	added   int
 
-	throttle        *engine.Limit
+	throttle        *limit.Limit
 	throttleNumbers [3]int64
 }
 
@@ -23,36 +24,36 @@ const maxLimitWords = 16
 
 type cachedLimit struct {
 	words [][]byte
-	limit *engine.Limit
+	limit *limit.Limit
 }
 
 func (c *limitCache) reset() { c.added, c.throttle = 0, nil }
 
-func (w *work) limit(words [][]byte) (*engine.Limit, *engine.Error) {
+func (w *work) limit(words [][]byte) (*limit.Limit, *call.Error) {
 	cache := &w.limits
 	for i := range min(cache.added, len(cache.entries)) {
 		if entry := &cache.entries[i]; slices.EqualFunc(entry.words, words, bytes.Equal) {
 			return entry.limit, nil
 		}
 	}
-	limit := w.batch.NewLimit()
-	if err := limit.Parse(words); err != nil {
-		return nil, err
+	l := w.batch.NewLimit()
+	if err := l.Parse(words); err != nil {
+		return nil, call.AsInvalid(err)
 	}
 	entry := &cache.entries[cache.added%len(cache.entries)]
-	entry.words, entry.limit = append(entry.words[:0], words...), limit
+	entry.words, entry.limit = append(entry.words[:0], words...), l
 	cache.added++
-	return limit, nil
+	return l, nil
 }
 
-func (w *work) throttleLimit(maxBurst, count, period int64) (*engine.Limit, *engine.Error) {
+func (w *work) throttleLimit(maxBurst, count, period int64) (*limit.Limit, *call.Error) {
 	cache := &w.limits
 	if numbers := [3]int64{maxBurst, count, period}; cache.throttle == nil || numbers != cache.throttleNumbers {
-		limit := w.batch.NewLimit()
-		if err := limit.SetThrottle(maxBurst, count, period); err != nil {
-			return nil, err
+		l := w.batch.NewLimit()
+		if err := l.SetThrottle(maxBurst, count, period); err != nil {
+			return nil, call.AsInvalid(err)
 		}
-		cache.throttle, cache.throttleNumbers = limit, numbers
+		cache.throttle, cache.throttleNumbers = l, numbers
 	}
 	return cache.throttle, nil
 }

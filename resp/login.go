@@ -3,7 +3,7 @@ package resp
 import (
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/internal/admission"
 )
 
@@ -17,9 +17,9 @@ const (
 )
 
 var (
-	errLoginTimeout  = &engine.Error{Code: "NOAUTH", Text: "Authentication required within 10 s of connecting."}
-	errLoginCommands = &engine.Error{Code: "NOAUTH", Text: "Authentication required within the first 100 commands."}
-	errEvicted       = engine.Invalidf("max number of clients reached, and this connection had not authenticated")
+	errLoginTimeout  = &call.Error{Code: "NOAUTH", Text: "Authentication required within 10 s of connecting."}
+	errLoginCommands = &call.Error{Code: "NOAUTH", Text: "Authentication required within the first 100 commands."}
+	errEvicted       = call.Invalidf("max number of clients reached, and this connection had not authenticated")
 )
 
 // login bounds what a client can hold until it has proved who it is: its place among
@@ -33,7 +33,7 @@ type login struct {
 }
 
 // begin starts the time that the client has, unless it is running already.
-func (l *login) begin(disconnect func(*engine.Error)) {
+func (l *login) begin(disconnect func(*call.Error)) {
 	if l.timer != nil || l.place == nil {
 		return
 	}

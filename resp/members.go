@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/redcon"
 
 	"throttled/cluster"
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/engine/syntax"
 )
 
@@ -17,19 +17,19 @@ import (
 type Cluster interface {
 	Status() cluster.Status
 	Members() []cluster.Member
-	Remove(id string) *engine.Error
+	Remove(id string) *call.Error
 	// Transfer hands leadership to that member, or to any if id is empty.
-	Transfer(id string) *engine.Error
+	Transfer(id string) *call.Error
 	StartSnapshot()
 	// Backup returns a copy of all state, with every change that was acknowledged before.
-	Backup() (io.ReadCloser, *engine.Error)
+	Backup() (io.ReadCloser, *call.Error)
 }
 
 // clustered wraps a command that needs a cluster, and logs it if it is for the admin.
-func clustered(run func(*conn, Cluster, [][]byte) *engine.Error) func(*conn, [][]byte) *engine.Error {
-	return func(c *conn, args [][]byte) *engine.Error {
+func clustered(run func(*conn, Cluster, [][]byte) *call.Error) func(*conn, [][]byte) *call.Error {
+	return func(c *conn, args [][]byte) *call.Error {
 		if c.server.options.Cluster == nil {
-			return engine.Invalidf("this server runs --in-memory, so it has no members and nothing on disk")
+			return call.Invalidf("this server runs --in-memory, so it has no members and nothing on disk")
 		}
 		continued := c.backup != nil
 		err := run(c, c.server.options.Cluster, args)
@@ -45,10 +45,10 @@ func memberNamed(args [][]byte) string {
 	if len(args) < 3 {
 		return ""
 	}
-	return string(args[2][:min(len(args[2]), engine.MaxName)])
+	return string(args[2][:min(len(args[2]), call.MaxName)])
 }
 
-func nodeList(c *conn, node Cluster, _ [][]byte) *engine.Error {
+func nodeList(c *conn, node Cluster, _ [][]byte) *call.Error {
 	var lines []string
 	for _, m := range node.Members() {
 		line := fmt.Sprintf("id=%s address=%s role=%s reachable=%t", m.ID, m.Address, m.Role, m.Reachable)
@@ -67,14 +67,14 @@ func nodeList(c *conn, node Cluster, _ [][]byte) *engine.Error {
 	return nil
 }
 
-func nodeRemove(c *conn, node Cluster, args [][]byte) *engine.Error {
+func nodeRemove(c *conn, node Cluster, args [][]byte) *call.Error {
 	if err := node.Remove(memberNamed(args)); err != nil {
 		return err
 	}
 	return acknowledge(c, nil)
 }
 
-func nodeTransfer(c *conn, node Cluster, args [][]byte) *engine.Error {
+func nodeTransfer(c *conn, node Cluster, args [][]byte) *call.Error {
 	if len(args) > 3 {
 		return syntaxError(args[3], "at most one id")
 	}
@@ -84,7 +84,7 @@ func nodeTransfer(c *conn, node Cluster, args [][]byte) *engine.Error {
 	return acknowledge(c, nil)
 }
 
-func backgroundSave(c *conn, node Cluster, _ [][]byte) *engine.Error {
+func backgroundSave(c *conn, node Cluster, _ [][]byte) *call.Error {
 	node.StartSnapshot()
 	c.local = redcon.AppendString(c.local, "Background saving started")
 	return nil
@@ -92,7 +92,7 @@ func backgroundSave(c *conn, node Cluster, _ [][]byte) *engine.Error {
 
 const backupPart = 1 << 20
 
-func nodeBackup(c *conn, node Cluster, _ [][]byte) (failure *engine.Error) {
+func nodeBackup(c *conn, node Cluster, _ [][]byte) (failure *call.Error) {
 	if c.backup == nil {
 		if c.backup, failure = node.Backup(); failure != nil {
 			return failure
@@ -107,7 +107,7 @@ func nodeBackup(c *conn, node Cluster, _ [][]byte) (failure *engine.Error) {
 	case errors.Is(err, io.EOF):
 		c.local = appendNull(c.local, c.resp3)
 	default:
-		failure = engine.Invalidf("cannot read the snapshot: %s", err)
+		failure = call.Invalidf("cannot read the snapshot: %s", err)
 	}
 	c.endBackup()
 	return failure

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // clientOf returns a connection to a server whose admin has a password, and what is sent to it.
@@ -53,7 +54,7 @@ func TestManyNamesTakeMemoryInProportionAndFromTheBudget(t *testing.T) {
 				t.Errorf("%d bytes of the budget were not given back", inputBudget-free)
 			}
 
-			c.server.inputs.free.Store(names * int64(engine.ClauseSize) * 3 / 4)
+			c.server.inputs.free.Store(names * int64(call.ClauseSize) * 3 / 4)
 			feedAll(c, wire)
 			if !strings.Contains(replies.String(), errOverloaded.Text) {
 				t.Error("the names were taken with too little left in the budget")

@@ -2,29 +2,18 @@ package resp
 
 import (
 	"encoding/binary"
-	"math"
 	"strings"
 
 	"github.com/zeebo/xxh3"
 
-	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
 	"throttled/engine/syntax"
 )
 
-var errKeySize = engine.Invalidf("a key is at most 16 KiB")
-
-func (w *work) addClause(call *engine.Call, key []byte) (*engine.Clause, *engine.Error) {
-	if len(key) > engine.MaxKey {
-		return nil, errKeySize
-	}
-	clause := w.batch.AddClause(call, key)
-	clause.Cost = 1
-	return clause, nil
-}
-
 var throttleArguments = [...]string{"max_burst", "count", "period", "quantity"}
 
-func parseThrottle(c *conn, call *engine.Call, args [][]byte) *engine.Error {
+func parseThrottle(c *conn, request *call.Call, args [][]byte) *call.Error {
 	if len(args) > 2+len(throttleArguments) {
 		return commandNamed(args[0]).arityError()
 	}
@@ -32,17 +21,16 @@ func parseThrottle(c *conn, call *engine.Call, args [][]byte) *engine.Error {
 	for i, word := range args[2:] {
 		var ok bool
 		if numbers[i], ok = syntax.Int(word); !ok {
-			return engine.Invalidf("%s must be a whole number, not %s", throttleArguments[i], syntax.Show(word))
+			return call.Invalidf("%s must be a whole number, not %s", throttleArguments[i], syntax.Show(word))
 		}
 	}
 	if numbers[3] < 0 {
-		return engine.Invalidf("quantity must be 0 or more, not %d", numbers[3])
+		return call.Invalidf("quantity must be 0 or more, not %d", numbers[3])
 	}
-	clause, err := c.addClause(call, args[1])
-	if err == nil {
-		clause.Cost = numbers[3]
-		clause.Limit, err = c.throttleLimit(numbers[0], numbers[1], numbers[2])
-	}
+	clause := c.batch.AddClause(request, args[1])
+	var err *call.Error
+	clause.Cost = numbers[3]
+	clause.Limit, err = c.throttleLimit(numbers[0], numbers[1], numbers[2])
 	return err
 }
 
@@ -68,9 +56,9 @@ const (
 var keywordNames = [...]string{"AND", "RULE", "COST", "LEASE", "WAIT", "RESERVE", "ID", "BY", "AGE"}
 
 var keywordsOf = [...]keyword{
-	engine.OpTake:   peekKeywords | kwID,
-	engine.OpPeek:   peekKeywords,
-	engine.OpAdjust: kwRule | kwBy | kwAge | kwID,
+	call.OpTake:   peekKeywords | kwID,
+	call.OpPeek:   peekKeywords,
+	call.OpAdjust: kwRule | kwBy | kwAge | kwID,
 }
 
 func keywordNamed(word []byte) (keyword, string) {
@@ -88,23 +76,20 @@ func keywordNamed(word []byte) (keyword, string) {
 // limit's first three words, its options and the keywords may come in any order.
 type takeParser struct {
 	*conn
-	call *engine.Call
+	request *call.Call
 	// rest is what is still to be read.
 	rest [][]byte
 	seen keyword
 }
 
-func parseTake(c *conn, call *engine.Call, args [][]byte) *engine.Error {
-	p := takeParser{conn: c, call: call, rest: args[1:]}
-	if call.Op == engine.OpAdjust {
-		call.N = engine.Ageless
-	}
+func parseTake(c *conn, request *call.Call, args [][]byte) *call.Error {
+	p := takeParser{conn: c, request: request, rest: args[1:]}
 	for more := true; more; {
 		if len(p.rest) == 0 {
-			return engine.Invalidf("AND needs a key after it")
+			return call.Invalidf("AND needs a key after it")
 		}
-		if len(call.Clauses) == engine.MaxClauses {
-			return engine.Invalidf("a call has at most %d clauses", engine.MaxClauses)
+		if len(request.Clauses) > call.MaxClauses {
+			return request.Check()
 		}
 		if err := p.clause(); err != nil {
 			return err
@@ -112,97 +97,98 @@ func parseTake(c *conn, call *engine.Call, args [][]byte) *engine.Error {
 		more = p.seen&kwAnd != 0
 		p.seen &^= clauseKeywords | kwAnd
 	}
-	if call.Op == engine.OpAdjust && p.seen&kwBy == 0 {
-		return engine.Invalidf("CL.ADJUST needs BY n: the units to charge, or to give back if negative")
+	if request.Op == call.OpAdjust && p.seen&kwBy == 0 {
+		return call.Invalidf("CL.ADJUST needs BY n: the units to charge, or to give back if negative")
 	}
-	if call.Token != nil {
-		call.Digest = c.digest(args[1:])
+	if request.ID != nil {
+		request.Digest = c.digest(args[1:])
 	}
 	return nil
 }
 
 // clause reads up to the end, or through the next AND.
-func (p *takeParser) clause() *engine.Error {
-	clause, err := p.addClause(p.call, p.rest[0])
-	if err != nil {
-		return err
-	}
-	limit := p.limits.draft[:0]
+func (p *takeParser) clause() *call.Error {
+	clause := p.batch.AddClause(p.request, p.rest[0])
+	var err *call.Error
+	words := p.limits.draft[:0]
 	for p.rest = p.rest[1:]; len(p.rest) > 0 && p.seen&kwAnd == 0 && err == nil; {
 		kw, name := keywordNamed(p.rest[0])
 		if kw != 0 {
 			err = p.keyword(clause, kw, name)
 			continue
 		}
-		length := engine.LimitWords
-		if len(limit) > 0 {
-			length = max(1, engine.OptionWords(p.rest[0])) // Parse names a word that is no option
+		length := limit.HeadWords
+		if len(words) > 0 {
+			length = max(1, limit.OptionWords(p.rest[0])) // Parse names a word that is no option
 		}
 		length = min(length, len(p.rest))
-		if len(limit)+length > cap(limit) {
+		if len(words)+length > cap(words) {
 			break // more options than there are: Parse will find one that is wrong
 		}
-		limit, p.rest = append(limit, p.rest[:length]...), p.rest[length:]
+		words, p.rest = append(words, p.rest[:length]...), p.rest[length:]
 	}
 	switch {
-	case len(limit) == 0:
+	case len(words) == 0:
 		return err
 	case clause.Rule != nil:
-		return engine.Invalidf("unexpected %s: give either a limit or RULE name, not both", syntax.Show(limit[0]))
+		return call.Invalidf("unexpected %s: give either a limit or RULE name, not both", syntax.Show(words[0]))
 	}
-	var limitErr *engine.Error
-	if clause.Limit, limitErr = p.limit(limit); limitErr != nil {
+	var limitErr *call.Error
+	if clause.Limit, limitErr = p.limit(words); limitErr != nil {
 		return limitErr
 	}
 	return err
 }
 
-func (p *takeParser) keyword(clause *engine.Clause, kw keyword, name string) (err *engine.Error) {
+func (p *takeParser) keyword(clause *call.Clause, kw keyword, name string) *call.Error {
 	switch {
-	case kw&keywordsOf[p.call.Op] == 0:
-		return engine.Invalidf("%s does not belong in this command, which takes %s", name, keywordsOf[p.call.Op])
+	case kw&keywordsOf[p.request.Op] == 0:
+		return call.Invalidf("%s does not belong in this command, which takes %s", name, keywordsOf[p.request.Op])
 	case p.seen&kw != 0:
-		return engine.Invalidf("%s is given twice", name)
+		return call.Invalidf("%s is given twice", name)
 	case kw == kwAnd:
 		p.seen, p.rest = p.seen|kw, p.rest[1:]
 		return nil
 	case len(p.rest) < 2:
-		return engine.Invalidf("%s needs a value", name)
+		return call.Invalidf("%s needs a value", name)
 	}
 	value := p.rest[1]
 	p.seen, p.rest = p.seen|kw, p.rest[2:]
+	var invalid error
 	switch kw {
 	case kwRule:
-		clause.Rule, err = parseName("a RULE name", value, engine.MaxKey)
+		clause.Rule = value
 	case kwLease:
-		clause.Lease, err = parseName("a LEASE name", value, engine.MaxName)
+		clause.Lease = value
 	case kwID:
-		p.call.Token, err = parseName("an ID token", value, engine.MaxName)
+		p.request.ID = value
 	case kwCost:
-		clause.Cost, err = engine.ParseInt(name, value, 0, math.MaxInt64)
+		clause.Cost, invalid = call.CostRange.Parse(value)
 	case kwBy:
-		clause.Cost, err = engine.ParseInt(name, value, -engine.MaxCount, engine.MaxCount)
+		clause.Cost, invalid = call.AdjustRange.Parse(value)
 	case kwAge:
-		p.call.N, err = engine.ParseDuration(name, value, 0, int64(syntax.Longest))
+		p.request.Age, invalid = call.AgeRange.Parse(value)
 	default:
-		err = p.patience(kw, name, value)
+		return p.patience(kw, value)
 	}
-	return err
+	return call.AsInvalid(invalid)
 }
 
-func (p *takeParser) patience(kw keyword, name string, value []byte) (err *engine.Error) {
+func (p *takeParser) patience(kw keyword, value []byte) *call.Error {
+	var err error
 	switch {
-	case p.call.Patience != engine.Impatient:
-		return engine.Invalidf("give either WAIT or RESERVE, not both")
+	case p.request.Mode != call.Immediate:
+		return call.Invalidf("give either WAIT or RESERVE, not both")
 	case kw == kwWait && p.tx.open:
-		return engine.Invalidf("WAIT is not allowed inside MULTI: use RESERVE")
+		return call.Invalidf("WAIT is not allowed inside MULTI: use RESERVE")
 	case kw == kwWait:
-		p.call.Patience = engine.Wait
+		p.request.Mode = call.Wait
+		p.request.Within, err = call.WaitRange.Parse(value)
 	default:
-		p.call.Patience = engine.Reserve
+		p.request.Mode = call.Reserve
+		p.request.Within, err = call.ReserveRange.Parse(value)
 	}
-	p.call.Within, err = engine.ParseDuration(name, value, 0, engine.MaxPatience)
-	return err
+	return call.AsInvalid(err)
 }
 
 func (set keyword) String() string {
@@ -213,13 +199,6 @@ func (set keyword) String() string {
 		}
 	}
 	return strings.Join(names, ", ")
-}
-
-func parseName(what string, word []byte, longest int) ([]byte, *engine.Error) {
-	if len(word) == 0 || len(word) > longest {
-		return nil, engine.Invalidf("%s is from 1 to %d bytes, not %d", what, longest, len(word))
-	}
-	return word, nil
 }
 
 // digest stands for the arguments of a call with ID. It is stored with the

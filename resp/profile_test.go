@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/redcon"
 
 	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // journaled runs batches as a leader does, and passes the changes to a replica.
@@ -21,7 +22,7 @@ type journaled struct {
 	batches int
 }
 
-func (j *journaled) Run(b *engine.Batch) {
+func (j *journaled) Run(b *call.Batch) {
 	j.journal.Run(b, time.Now().UnixNano())
 	if j.batches++; j.batches%50 == 0 {
 		number, changes := j.journal.Cut(nil)
@@ -32,7 +33,7 @@ func (j *journaled) Run(b *engine.Batch) {
 
 type ticking struct{ *engine.Engine }
 
-func (e ticking) Run(b *engine.Batch) { e.Engine.Run(b, time.Now().UnixNano()) }
+func (e ticking) Run(b *call.Batch) { e.Engine.Run(b, time.Now().UnixNano()) }
 
 type discarding struct{ net.Conn }
 
@@ -66,10 +67,10 @@ func BenchmarkPipelines(b *testing.B) {
 			case "multi":
 				pipeline = "MULTI\n" + pipeline + "EXEC\n"
 			case "rule":
-				var rules engine.Batch
-				rules.Add(engine.OpRuleSet).Text = []byte("user:* token-bucket 1000 1d")
+				var rules call.Batch
+				rules.AddQuery(&call.SetRule{Line: []byte("user:* token-bucket 1000 1d")})
 				for n := range 2000 {
-					rules.Add(engine.OpRuleSet).Text = fmt.Appendf(nil, "user:000000%d* token-bucket 1000 1d", 1000+n)
+					rules.AddQuery(&call.SetRule{Line: fmt.Appendf(nil, "user:000000%d* token-bucket 1000 1d", 1000+n)})
 				}
 				runner.Run(&rules)
 			}
@@ -92,7 +93,7 @@ func feed(b *testing.B, runner Runner, pipeline string) {
 			}
 		}
 	}
-	s := &Server{options: Options{Runner: runner}, errors: map[engine.Code]int64{}}
+	s := &Server{options: Options{Runner: runner}, errors: map[call.Code]int64{}}
 	c := &conn{ctx: b.Context(), server: s, stream: discarding{}, session: session{user: defaultUser}}
 	s.inputs.fill(inputBudget, freeShare)
 	c.tx.loan.from = &s.inputs

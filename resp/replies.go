@@ -6,13 +6,13 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
-func replyOK(out []byte, _ *engine.Call, _ bool) []byte { return redcon.AppendOK(out) }
+func replyOK(out []byte, _ *call.Call, _ bool) []byte { return redcon.AppendOK(out) }
 
-func replyNumber(out []byte, call *engine.Call, _ bool) []byte {
-	return redcon.AppendInt(out, call.Number)
+func replyNumber(out []byte, request *call.Call, _ bool) []byte {
+	return redcon.AppendInt(out, request.Count)
 }
 
 func appendTTL(out []byte, ttl int64, unit time.Duration) []byte {
@@ -20,49 +20,77 @@ func appendTTL(out []byte, ttl int64, unit time.Duration) []byte {
 	if ttl == 0 {
 		return redcon.AppendInt(out, noSuchKey)
 	}
-	return redcon.AppendInt(out, engine.RoundUp(ttl, unit))
+	return redcon.AppendInt(out, call.RoundUp(ttl, unit))
 }
 
-func replyTTL(out []byte, call *engine.Call, _ bool) []byte {
-	return appendTTL(out, call.Number, time.Second)
+func replyTTL(out []byte, request *call.Call, _ bool) []byte {
+	return appendTTL(out, request.TTL, time.Second)
 }
 
-func replyPTTL(out []byte, call *engine.Call, _ bool) []byte {
-	return appendTTL(out, call.Number, time.Millisecond)
+func replyPTTL(out []byte, request *call.Call, _ bool) []byte {
+	return appendTTL(out, request.TTL, time.Millisecond)
 }
 
 // replyType says what a redis-cell key is in Redis.
-func replyType(out []byte, call *engine.Call, _ bool) []byte {
-	if call.Number == 0 {
+func replyType(out []byte, request *call.Call, _ bool) []byte {
+	if request.Count == 0 {
 		return redcon.AppendString(out, "none")
 	}
 	return redcon.AppendString(out, "string")
 }
 
-func replyItem(out []byte, call *engine.Call, resp3 bool) []byte {
-	if len(call.Items) == 0 {
+func replyRule(out []byte, request *call.Call, resp3 bool) []byte {
+	line := request.Query.(*call.GetRule).Result
+	if line == "" {
 		return appendNull(out, resp3)
 	}
-	return redcon.AppendBulkString(out, call.Items[0])
+	return redcon.AppendBulkString(out, line)
 }
 
-func replyItems(out []byte, call *engine.Call, _ bool) []byte { return appendList(out, call.Items) }
-
-func replyFields(out []byte, call *engine.Call, resp3 bool) []byte {
-	return appendStrings(appendMap(out, len(call.Items)/2, resp3), call.Items...)
+// textsOf returns the texts in the result of a call that lists something.
+func textsOf(request *call.Call) (texts []string) {
+	switch q := request.Query.(type) {
+	case *call.Keys:
+		return q.Result
+	case *call.ListRules:
+		return q.Result
+	case *call.Scan:
+		return q.Result.Keys
+	case *call.GetRule:
+		return []string{q.Result}
+	case *call.Inspect:
+		for _, field := range q.Result {
+			texts = append(texts, field.Label, field.Value)
+		}
+	case *call.Top:
+		for _, key := range q.Result {
+			texts = append(texts, key.Key)
+		}
+	}
+	return texts
 }
 
-func replyScan(out []byte, call *engine.Call, _ bool) []byte {
-	out = redcon.AppendBulkString(redcon.AppendArray(out, 2), strconv.FormatInt(call.Number, 10))
-	return appendList(out, call.Items)
+func replyItems(out []byte, request *call.Call, _ bool) []byte {
+	return appendList(out, textsOf(request))
+}
+
+func replyFields(out []byte, request *call.Call, resp3 bool) []byte {
+	texts := textsOf(request)
+	return appendStrings(appendMap(out, len(texts)/2, resp3), texts...)
+}
+
+func replyScan(out []byte, request *call.Call, _ bool) []byte {
+	result := request.Query.(*call.Scan).Result
+	out = redcon.AppendBulkString(redcon.AppendArray(out, 2), strconv.FormatInt(result.Cursor, 10))
+	return appendList(out, result.Keys)
 }
 
 // replyCounts gives each key and then its count.
-func replyCounts(out []byte, call *engine.Call, _ bool) []byte {
-	out = redcon.AppendArray(out, len(call.Items))
-	for i := 0; i < len(call.Items); i += 2 {
-		count, _ := strconv.ParseInt(call.Items[i+1], 10, 64)
-		out = redcon.AppendInt(redcon.AppendBulkString(out, call.Items[i]), count)
+func replyCounts(out []byte, request *call.Call, _ bool) []byte {
+	top := request.Query.(*call.Top).Result
+	out = redcon.AppendArray(out, 2*len(top))
+	for _, key := range top {
+		out = redcon.AppendInt(redcon.AppendBulkString(out, key.Key), key.Calls)
 	}
 	return out
 }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // round is one batch of a lane: a read from each client that is ready, one run, and a write to each.
@@ -70,7 +70,7 @@ func (r *round) finish() (slow, overtaken bool) {
 		r.answer(s, first)
 		first, s.calls = first+s.calls, 0
 		// By itself, a client that is being denied is answered from memory, without waiting for others' commits.
-		heldUp := r.batch.Delay == engine.ForCommit && (calls[0].Limited || calls[0].Op == engine.OpPeek)
+		heldUp := r.batch.Delay == call.ForCommit && (calls[0].Limited || calls[0].Op == call.OpPeek)
 		if overtaken {
 			close(s.returned)
 		} else if heldUp || s.unsent != nil {
@@ -79,7 +79,7 @@ func (r *round) finish() (slow, overtaken bool) {
 	}
 	clear(r.seats)
 	r.seats = r.seats[:0]
-	return r.batch.Delay != engine.NoDelay, overtaken
+	return r.batch.Delay != call.NoDelay, overtaken
 }
 
 // read adds what a client has sent to the batch: all of it, or none.

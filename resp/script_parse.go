@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // script is the one form of Lua that the server runs: return redis.call(...),
@@ -34,11 +34,11 @@ var (
 	// A literal has no escapes, and a number is whole, so that each means here exactly what it would in Lua.
 	scriptArgumentForm = regexp.MustCompile(`^\s*(?:'([^'\\\n]*)'|"([^"\\\n]*)"|(0|-?[1-9]\d{0,14})|(KEYS|ARGV)\s*\[\s*([1-9]\d{0,5})\s*\])\s*(,|$)`)
 
-	errScript = engine.Invalidf("there is no Lua here: a script can only be return redis.call(...) over literals, KEYS[n] and ARGV[n], " +
+	errScript = call.Invalidf("there is no Lua here: a script can only be return redis.call(...) over literals, KEYS[n] and ARGV[n], " +
 		"in at most 4 KiB. Call CL.THROTTLE or CL.TAKE directly")
 )
 
-func parseScript(source []byte) (*script, *engine.Error) {
+func parseScript(source []byte) (*script, *call.Error) {
 	if len(source) > maxScript {
 		return nil, errScript
 	}
@@ -64,7 +64,7 @@ func parseScript(source []byte) (*script, *engine.Error) {
 }
 
 // expand appends the command that the script makes of keys and values.
-func (s *script) expand(command, keys, values [][]byte) ([][]byte, *engine.Error) {
+func (s *script) expand(command, keys, values [][]byte) ([][]byte, *call.Error) {
 	for _, a := range s.arguments {
 		from, name := values, "ARGV"
 		if a.isKey {
@@ -76,7 +76,7 @@ func (s *script) expand(command, keys, values [][]byte) ([][]byte, *engine.Error
 		case a.n <= len(from):
 			command = append(command, from[a.n-1])
 		default:
-			return nil, engine.Invalidf("the script uses %s[%d], and only %d were given", name, a.n, len(from))
+			return nil, call.Invalidf("the script uses %s[%d], and only %d were given", name, a.n, len(from))
 		}
 	}
 	return command, nil

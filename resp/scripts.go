@@ -8,13 +8,13 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // maxScripts bounds the cache. A client that finds its script gone loads it again.
 const maxScripts = 1024
 
-var errNoScript = &engine.Error{Code: "NOSCRIPT", Text: "No matching script. Please use EVAL."}
+var errNoScript = &call.Error{Code: "NOSCRIPT", Text: "No matching script. Please use EVAL."}
 
 // scriptCache has this node's scripts. The zero value is empty.
 type scriptCache struct {
@@ -22,7 +22,7 @@ type scriptCache struct {
 	bySource, bySHA map[string]*script
 }
 
-func (c *scriptCache) load(source []byte) (*script, *engine.Error) {
+func (c *scriptCache) load(source []byte) (*script, *call.Error) {
 	c.mutex.RLock()
 	s := c.bySource[string(source)]
 	c.mutex.RUnlock()
@@ -53,7 +53,7 @@ func (c *scriptCache) find(sha []byte) *script {
 	return c.bySHA[string(bytes.ToLower(sha))]
 }
 
-func eval(c *conn, args [][]byte) *engine.Error {
+func eval(c *conn, args [][]byte) *call.Error {
 	s, err := c.server.scripts.load(args[1])
 	if err != nil {
 		return err
@@ -61,7 +61,7 @@ func eval(c *conn, args [][]byte) *engine.Error {
 	return c.runScript(s, args)
 }
 
-func evalSHA(c *conn, args [][]byte) *engine.Error {
+func evalSHA(c *conn, args [][]byte) *call.Error {
 	s := c.server.scripts.find(args[1])
 	if s == nil {
 		return errNoScript
@@ -69,13 +69,13 @@ func evalSHA(c *conn, args [][]byte) *engine.Error {
 	return c.runScript(s, args)
 }
 
-func scriptArguments(args [][]byte) (keys, values [][]byte, err *engine.Error) {
-	n, err := engine.ParseInt("numkeys", args[2], 0, int64(len(args)-3))
+func scriptArguments(args [][]byte) (keys, values [][]byte, err *call.Error) {
+	n, err := parseInt("numkeys", args[2], 0, int64(len(args)-3))
 	return args[3 : 3+n], args[3+n:], err
 }
 
 // runScript runs the command that a script wraps, under the same checks as if it had been sent itself.
-func (c *conn) runScript(s *script, args [][]byte) *engine.Error {
+func (c *conn) runScript(s *script, args [][]byte) *call.Error {
 	keys, values, err := scriptArguments(args)
 	if err != nil {
 		return err
@@ -88,19 +88,19 @@ func (c *conn) runScript(s *script, args [][]byte) *engine.Error {
 	case err != nil:
 		return err
 	case cmd.reply == nil && (cmd.flags&^afterBatch != 0 || s.pick != 0):
-		return engine.Invalidf("%s is not allowed from a script: send it directly", cmd.name)
+		return call.Invalidf("%s is not allowed from a script: send it directly", cmd.name)
 	}
 	if err := c.execute(cmd, c.expanded); err != nil {
 		return err
 	}
-	c.shapes.unrepeatable = s.reuses || cmd.reply != nil && c.batch.Calls[len(c.pending)-1].Token != nil
+	c.shapes.unrepeatable = s.reuses || cmd.reply != nil && c.batch.Calls[len(c.pending)-1].ID != nil
 	if s.pick != 0 {
 		c.pending[len(c.pending)-1].pick = s.pick
 	}
 	return nil
 }
 
-func scriptLoad(c *conn, args [][]byte) *engine.Error {
+func scriptLoad(c *conn, args [][]byte) *call.Error {
 	s, err := c.server.scripts.load(args[2])
 	if err == nil {
 		c.local = redcon.AppendBulkString(c.local, s.sha)
@@ -108,7 +108,7 @@ func scriptLoad(c *conn, args [][]byte) *engine.Error {
 	return err
 }
 
-func scriptExists(c *conn, args [][]byte) *engine.Error {
+func scriptExists(c *conn, args [][]byte) *call.Error {
 	c.local = redcon.AppendArray(c.local, len(args)-2)
 	for _, sha := range args[2:] {
 		exists := int64(0)
@@ -120,7 +120,7 @@ func scriptExists(c *conn, args [][]byte) *engine.Error {
 	return nil
 }
 
-func scriptFlush(c *conn, _ [][]byte) *engine.Error {
+func scriptFlush(c *conn, _ [][]byte) *call.Error {
 	cache := &c.server.scripts
 	cache.mutex.Lock()
 	defer cache.mutex.Unlock()

@@ -17,6 +17,7 @@ import (
 
 	"throttled/cluster"
 	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/internal/admission"
 	"throttled/internal/secret"
 )
@@ -24,7 +25,7 @@ import (
 // Runner decides calls: an engine that stands alone, or a cluster.
 type Runner interface {
 	// Run gives every call of the batch its result, in bounded time.
-	Run(*engine.Batch)
+	Run(*call.Batch)
 }
 
 // Options configure a Server.
@@ -76,7 +77,7 @@ type Server struct {
 	mutex  sync.Mutex
 	conns  map[int64]*conn
 	lastID int64
-	errors map[engine.Code]int64
+	errors map[call.Code]int64
 }
 
 const (
@@ -94,7 +95,7 @@ func Serve(listener net.Listener, options Options) *Server {
 		options: options, listener: listener, started: time.Now(), runID: hex.EncodeToString(id),
 		heavy: newHeavyQueues(), lanes: newLanes(), closing: make(chan struct{}),
 		places: admission.NewPool(options.MaxClients), refusals: admission.NewPool(options.MaxRefusals), handshakes: admission.NewHandshakes(),
-		conns: map[int64]*conn{}, errors: map[engine.Code]int64{},
+		conns: map[int64]*conn{}, errors: map[call.Code]int64{},
 	}
 	s.inputs.fill(inputBudget, freeShare)
 	s.outputs.fill(outputBudget, freeShare)
@@ -157,7 +158,7 @@ type Stats struct {
 	Clients, Waiters int64
 	// Connections, Rejected, Commands and Errors count from the start.
 	Connections, Rejected, Commands int64
-	Errors                          map[engine.Code]int64
+	Errors                          map[call.Code]int64
 }
 
 // Stats reads the server's counts.
@@ -171,7 +172,7 @@ func (s *Server) Stats() Stats {
 	}
 }
 
-func (s *Server) countError(code engine.Code) {
+func (s *Server) countError(code call.Code) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.errors[code]++

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/engine/syntax"
 )
 
@@ -25,9 +25,9 @@ const (
 func (u user) String() string { return [...]string{"", "default", "admin"}[u] }
 
 var (
-	errNoAuth    = &engine.Error{Code: "NOAUTH", Text: "Authentication required."}
-	errWrongPass = &engine.Error{Code: "WRONGPASS", Text: "invalid username-password pair or user is disabled."}
-	errNoProto   = &engine.Error{Code: "NOPROTO", Text: "unsupported protocol version: use 2 or 3"}
+	errNoAuth    = &call.Error{Code: "NOAUTH", Text: "Authentication required."}
+	errWrongPass = &call.Error{Code: "WRONGPASS", Text: "invalid username-password pair or user is disabled."}
+	errNoProto   = &call.Error{Code: "NOPROTO", Text: "unsupported protocol version: use 2 or 3"}
 )
 
 func (s *Server) firstUser() user {
@@ -37,7 +37,7 @@ func (s *Server) firstUser() user {
 	return defaultUser
 }
 
-func (s *Server) authenticate(name, password []byte) (user, *engine.Error) {
+func (s *Server) authenticate(name, password []byte) (user, *call.Error) {
 	switch o := &s.options; {
 	case string(name) == admin.String() && o.AdminPassword.Matches(password):
 		return admin, nil
@@ -48,7 +48,7 @@ func (s *Server) authenticate(name, password []byte) (user, *engine.Error) {
 	}
 }
 
-func auth(c *conn, args [][]byte) *engine.Error {
+func auth(c *conn, args [][]byte) *call.Error {
 	name := []byte(defaultUser.String())
 	switch {
 	case len(args) > 3:
@@ -57,7 +57,7 @@ func auth(c *conn, args [][]byte) *engine.Error {
 		name = args[1]
 	case c.server.options.Password == nil:
 		// Some clients look for these words, and carry on.
-		return engine.Invalidf("AUTH <password> called without any password configured for the default user")
+		return call.Invalidf("AUTH <password> called without any password configured for the default user")
 	}
 	u, err := c.server.authenticate(name, args[len(args)-1])
 	if err != nil {
@@ -67,7 +67,7 @@ func auth(c *conn, args [][]byte) *engine.Error {
 	return acknowledge(c, nil)
 }
 
-func hello(c *conn, args [][]byte) (err *engine.Error) {
+func hello(c *conn, args [][]byte) (err *call.Error) {
 	next := c.session
 	if args = args[1:]; len(args) > 0 {
 		if string(args[0]) != "2" && string(args[0]) != "3" {
@@ -84,7 +84,7 @@ func hello(c *conn, args [][]byte) (err *engine.Error) {
 			next.name, err = parseLabel("a client name", args[1])
 			args = args[2:]
 		default: // the word is not shown: it may be a password out of place
-			return engine.Invalidf("syntax error: use HELLO protover [AUTH username password] [SETNAME name]")
+			return call.Invalidf("syntax error: use HELLO protover [AUTH username password] [SETNAME name]")
 		}
 	}
 	if err != nil {
@@ -111,24 +111,24 @@ func (s *session) protocol() int {
 }
 
 // parseLabel reads a word that CLIENT LIST will show.
-func parseLabel(what string, word []byte) (string, *engine.Error) {
-	if len(word) > engine.MaxName || bytes.ContainsFunc(word, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", engine.Invalidf("%s cannot contain spaces, newlines or special characters, and is at most %d bytes", what, engine.MaxName)
+func parseLabel(what string, word []byte) (string, *call.Error) {
+	if len(word) > call.MaxName || bytes.ContainsFunc(word, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", call.Invalidf("%s cannot contain spaces, newlines or special characters, and is at most %d bytes", what, call.MaxName)
 	}
 	return string(word), nil
 }
 
-func acknowledge(c *conn, _ [][]byte) *engine.Error {
+func acknowledge(c *conn, _ [][]byte) *call.Error {
 	c.local = redcon.AppendOK(c.local)
 	return nil
 }
 
-func quit(c *conn, _ [][]byte) *engine.Error {
+func quit(c *conn, _ [][]byte) *call.Error {
 	c.done = true
 	return acknowledge(c, nil)
 }
 
-func reset(c *conn, _ [][]byte) *engine.Error {
+func reset(c *conn, _ [][]byte) *call.Error {
 	c.tx.end()
 	c.endBackup()
 	c.update(func(s *session) { *s = session{user: c.server.firstUser()} })
@@ -136,7 +136,7 @@ func reset(c *conn, _ [][]byte) *engine.Error {
 	return nil
 }
 
-func ping(c *conn, args [][]byte) *engine.Error {
+func ping(c *conn, args [][]byte) *call.Error {
 	switch len(args) {
 	case 1:
 		c.local = redcon.AppendString(c.local, "PONG")
@@ -148,20 +148,20 @@ func ping(c *conn, args [][]byte) *engine.Error {
 	}
 }
 
-func echo(c *conn, args [][]byte) *engine.Error {
+func echo(c *conn, args [][]byte) *call.Error {
 	c.local = redcon.AppendBulk(c.local, args[1])
 	return nil
 }
 
-func selectDatabase(c *conn, args [][]byte) *engine.Error {
+func selectDatabase(c *conn, args [][]byte) *call.Error {
 	if n, ok := syntax.Int(args[1]); !ok || n != 0 {
-		return engine.Invalidf("DB index %s is out of range: there is one database, 0, so use a key prefix instead", syntax.Show(args[1]))
+		return call.Invalidf("DB index %s is out of range: there is one database, 0, so use a key prefix instead", syntax.Show(args[1]))
 	}
 	return acknowledge(c, nil)
 }
 
 // audit logs a change to the rules, the keys or the members, and who asked for it.
-func (c *conn) audit(cmd *command, by user, detail string, err *engine.Error) {
+func (c *conn) audit(cmd *command, by user, detail string, err *call.Error) {
 	log := c.server.options.Logger.With("command", cmd.name, "user", by, "client", c.socket.RemoteAddr())
 	if detail != "" {
 		log = log.With("detail", detail)
@@ -173,13 +173,15 @@ func (c *conn) audit(cmd *command, by user, detail string, err *engine.Error) {
 	}
 }
 
-func auditDetail(call *engine.Call) string {
-	switch call.Op {
-	case engine.OpRuleLoad:
-		return strconv.FormatInt(call.Number, 10) + " rules"
-	case engine.OpRuleDel:
-		return syntax.Quote(call.Text[:min(len(call.Text), engine.MaxKey)]) + " " + engine.Layer(call.N).String()
+func auditDetail(request *call.Call) string {
+	switch q := request.Query.(type) {
+	case *call.LoadRules:
+		return strconv.FormatInt(request.Count, 10) + " rules"
+	case *call.DeleteRule:
+		return syntax.Quote(q.Pattern[:min(len(q.Pattern), call.MaxKey)]) + " " + q.Layer.String()
+	case *call.SetRule:
+		return string(q.Line)
 	default:
-		return string(call.Text)
+		return ""
 	}
 }

@@ -1,7 +1,7 @@
 package resp
 
 import (
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // A pipeline is mostly a few commands over and over, with other keys. So once a
@@ -19,8 +19,8 @@ type shapes struct {
 
 type shape struct {
 	// call is the index of the call that was parsed, and args its arguments.
-	call int
-	args [][]byte
+	request int
+	args    [][]byte
 	// user is who was allowed to make that call. A lane's batch has the calls of many clients, and a
 	// frame that matches skips the check of permissions, so only the same user's frames may match.
 	user  user
@@ -51,7 +51,7 @@ const maxShapeFrame = 1024
 func (s *shapes) reset() { s.count = 0 }
 
 // executeFrame is execute, and learns the shape of the frame if there are more to come.
-func (c *conn) executeFrame(cmd *command, args [][]byte, frame []byte, more bool) *engine.Error {
+func (c *conn) executeFrame(cmd *command, args [][]byte, frame []byte, more bool) *call.Error {
 	s, calls := &c.shapes, len(c.pending)
 	s.unrepeatable = false
 	err := c.execute(cmd, args)
@@ -59,8 +59,8 @@ func (c *conn) executeFrame(cmd *command, args [][]byte, frame []byte, more bool
 	case len(c.pending) <= calls || cmd.flags&neverQueued != 0:
 		s.reset() // the command may have changed the user, the protocol or the scripts
 	case more && s.count < len(s.known) && !c.heavy && !s.unrepeatable && frame[0] == '*' && len(frame) <= maxShapeFrame:
-		if call := &c.batch.Calls[calls]; len(call.Clauses) > 0 && len(call.Clauses) <= engine.MaxClauses {
-			s.known[s.count].learn(call, calls, args, frame)
+		if request := &c.batch.Calls[calls]; request.Query == nil && len(request.Clauses) > 0 && len(request.Clauses) <= call.MaxClauses {
+			s.known[s.count].learn(request, calls, args, frame)
 			s.known[s.count].user = c.user
 			s.count++
 		}
@@ -70,8 +70,8 @@ func (c *conn) executeFrame(cmd *command, args [][]byte, frame []byte, more bool
 
 func sameBytes(a, b []byte) bool { return len(a) > 0 && len(a) == len(b) && &a[0] == &b[0] }
 
-func (s *shape) learn(call *engine.Call, index int, args [][]byte, frame []byte) {
-	s.call, s.args, s.holes, s.tail = index, append(s.args[:0], args...), s.holes[:0], frame
+func (s *shape) learn(request *call.Call, index int, args [][]byte, frame []byte) {
+	s.request, s.args, s.holes, s.tail = index, append(s.args[:0], args...), s.holes[:0], frame
 	add := func(arg, clause int, field holeField) {
 		start := cap(s.tail) - cap(args[arg]) // both run to the end of one buffer
 		length := start - 1
@@ -82,13 +82,13 @@ func (s *shape) learn(call *engine.Call, index int, args [][]byte, frame []byte)
 		s.tail = s.tail[start+len(args[arg]):]
 	}
 	for i, arg := range args {
-		if sameBytes(arg, call.Token) {
+		if sameBytes(arg, request.ID) {
 			add(i, 0, tokenField)
 		}
-		for j := range call.Clauses {
-			if sameBytes(arg, call.Clauses[j].Key) {
+		for j := range request.Clauses {
+			if sameBytes(arg, request.Clauses[j].Key) {
 				add(i, j, keyField)
-			} else if sameBytes(arg, call.Clauses[j].Lease) {
+			} else if sameBytes(arg, request.Clauses[j].Lease) {
 				add(i, j, leaseField)
 			}
 		}
@@ -108,7 +108,7 @@ func (s *shape) match(data []byte) int {
 		}
 		length, size := shortLength((*[6]byte)(data[line:]))
 		// Any of the three may be this long; a longer one is left to the parser.
-		if length == 0 || length > engine.MaxName {
+		if length == 0 || length > call.MaxName {
 			return 0
 		}
 		h.start, h.end = line+size, line+size+length
@@ -150,24 +150,24 @@ func (c *conn) repeat(data []byte, most int) (size, frames int) {
 
 // addRepeat adds the call in a frame that has just matched s, on behalf of the client that sent it.
 func (w *work) addRepeat(s *shape, frame []byte, sender *session) {
-	call := w.batch.Repeat(s.call)
+	request := w.batch.Repeat(s.request)
 	for i := range s.holes {
 		switch h := &s.holes[i]; h.field {
 		case keyField:
-			call.Clauses[h.clause].Key = frame[h.start:h.end]
+			request.Clauses[h.clause].Key = frame[h.start:h.end]
 		case leaseField:
-			call.Clauses[h.clause].Lease = frame[h.start:h.end]
+			request.Clauses[h.clause].Lease = frame[h.start:h.end]
 		case tokenField:
-			call.Token = frame[h.start:h.end]
+			request.ID = frame[h.start:h.end]
 		}
 	}
-	if call.Token != nil {
+	if request.ID != nil {
 		for _, h := range s.holes {
 			s.args[h.arg] = frame[h.start:h.end]
 		}
-		call.Digest = w.digest(s.args[1:])
+		request.Digest = w.digest(s.args[1:])
 	}
-	model := &w.pending[s.call]
+	model := &w.pending[s.request]
 	w.pending = append(w.pending, pendingReply{
 		command: model.command, pick: model.pick, offset: len(w.local), resp3: sender.resp3, user: sender.user,
 	})

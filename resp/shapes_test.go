@@ -13,13 +13,14 @@ import (
 	"github.com/tidwall/redcon"
 
 	"throttled/engine"
+	"throttled/engine/call"
 	"throttled/internal/secret"
 )
 
 // stopped runs every batch at one instant, so that no reply depends on how calls are batched.
 type stopped struct{ *engine.Engine }
 
-func (e stopped) Run(b *engine.Batch) { e.Engine.Run(b, 1_800_000_000*int64(time.Second)) }
+func (e stopped) Run(b *call.Batch) { e.Engine.Run(b, 1_800_000_000*int64(time.Second)) }
 
 // tcpPair returns the two ends of a loopback connection.
 func tcpPair(t testing.TB) (server *net.TCPConn, client net.Conn) {
@@ -79,7 +80,7 @@ var shapeCommands = []string{
 	"CL.TAKE ? sliding-log 3 1m AND ? sliding-log 3 1m", "CL.TAKE ? concurrency 2 1m LEASE ? AND ? concurrency 2 1m LEASE ? ID ?",
 	"CL.TAKE ? leaky-bucket 1 1s RESERVE 2s", "CL.TAKE ? gcra 1 1s WAIT 1s", "CL.TAKE ? fixed-window 2 day PENALTY 2d",
 	"CL.PEEK ? gcra 3 1m", "CL.ADJUST ? gcra 3 1m BY -1 ID ?", "CL.RELEASE ? ?", "CL.RENEW ? ?",
-	"DEL ?", "DEL ? ? ?", "EXISTS ? ?", "EXISTS" + strings.Repeat(" ?", engine.MaxClauses+1), "PTTL ?", "TYPE ?", "DBSIZE", "FLUSHALL",
+	"DEL ?", "DEL ? ? ?", "EXISTS ? ?", "EXISTS" + strings.Repeat(" ?", call.MaxClauses+1), "PTTL ?", "TYPE ?", "DBSIZE", "FLUSHALL",
 	"CL.RULE SET ? gcra 2 1m", "CL.RULE SET a* fixed-window 4 1h", "CL.RULE DEL ?", "CL.RULE GET ?",
 	"EVAL return\tredis.call('CL.THROTTLE',KEYS[1],ARGV[1],1,60)[3] 1 ? 3",
 	"EVAL return\tredis.call('CL.THROTTLE',KEYS[1],KEYS[1],1,60) 1 ?",
@@ -93,7 +94,7 @@ var shapeCommands = []string{
 // shapeWords cover each length of a length, and bytes that look like the protocol or a keyword.
 var shapeWords = []string{
 	"a", "b", "1", "2", "", "AND", "$1", "\r\n", "a\r\n$1\r\nb", "abcdefghij", strings.Repeat("x", 100),
-	strings.Repeat("x", engine.MaxName), strings.Repeat("x", engine.MaxName+1), strings.Repeat("x", 1000),
+	strings.Repeat("x", call.MaxName), strings.Repeat("x", call.MaxName+1), strings.Repeat("x", 1000),
 }
 
 // framesOf reads choices as commands, each followed by the words that it needs.

@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/redcon"
 
 	"throttled/cluster"
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // This file presents the cluster to cluster-mode clients as one shard: every
@@ -26,7 +26,7 @@ func (s *Server) mode() string {
 }
 
 // Clients that choose their mode by themselves look for these words.
-var errNoCluster = engine.Invalidf("This instance has cluster support disabled")
+var errNoCluster = call.Invalidf("This instance has cluster support disabled")
 
 // shardNode is a member as a cluster-mode client sees it.
 type shardNode struct {
@@ -36,8 +36,8 @@ type shardNode struct {
 }
 
 // announced wraps a CLUSTER reply, which is given the nodes with the primary first.
-func announced(reply func(c *conn, nodes []shardNode, epoch uint64) []byte) func(*conn, [][]byte) *engine.Error {
-	return func(c *conn, _ [][]byte) *engine.Error {
+func announced(reply func(c *conn, nodes []shardNode, epoch uint64) []byte) func(*conn, [][]byte) *call.Error {
+	return func(c *conn, _ [][]byte) *call.Error {
 		if !c.server.options.Announce {
 			return errNoCluster
 		}
@@ -45,7 +45,7 @@ func announced(reply func(c *conn, nodes []shardNode, epoch uint64) []byte) func
 		status := node.Status()
 		members := slices.DeleteFunc(node.Members(), func(m cluster.Member) bool { return m.Announce == "" || !m.Reachable })
 		if len(members) == 0 {
-			return &engine.Error{Code: engine.TryAgain, Text: "this node has not joined its cluster yet"}
+			return &call.Error{Code: call.TryAgain, Text: "this node has not joined its cluster yet"}
 		}
 		// During an election this node stands in for the leader: it holds calls, and forwards them.
 		for _, id := range []string{status.ID, status.LeaderID} {

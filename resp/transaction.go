@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 const (
@@ -14,12 +14,12 @@ const (
 	// callCost is about what a queued command takes up once it is parsed.
 	callCost = 384
 	// argumentCost is about what each argument adds to that, past the first few.
-	argumentCost = argumentSize + engine.ClauseSize
+	argumentCost = argumentSize + call.ClauseSize
 )
 
 var (
-	errTransactionSize = engine.Invalidf("a MULTI holds at most %d commands and 16 MiB", maxQueuedCommands)
-	errAborted         = &engine.Error{Code: "EXECABORT", Text: "Transaction discarded because of previous errors."}
+	errTransactionSize = call.Invalidf("a MULTI holds at most %d commands and 16 MiB", maxQueuedCommands)
+	errAborted         = &call.Error{Code: "EXECABORT", Text: "Transaction discarded because of previous errors."}
 )
 
 // transaction is a connection's MULTI.
@@ -60,23 +60,23 @@ func (t *transaction) cost() int {
 	return len(t.queue)/2 + max(0, t.commands-freeCalls)*callCost + costly*argumentCost
 }
 
-func multi(c *conn, _ [][]byte) *engine.Error {
+func multi(c *conn, _ [][]byte) *call.Error {
 	if c.tx.open {
-		return engine.Invalidf("MULTI calls can not be nested")
+		return call.Invalidf("MULTI calls can not be nested")
 	}
 	c.tx.open = true
 	return acknowledge(c, nil)
 }
 
-func discard(c *conn, _ [][]byte) *engine.Error {
+func discard(c *conn, _ [][]byte) *call.Error {
 	if !c.tx.open {
-		return engine.Invalidf("DISCARD without MULTI")
+		return call.Invalidf("DISCARD without MULTI")
 	}
 	c.tx.end()
 	return acknowledge(c, nil)
 }
 
-func (c *conn) enqueue(cmd *command, args [][]byte, frame []byte) (err *engine.Error) {
+func (c *conn) enqueue(cmd *command, args [][]byte, frame []byte) (err *call.Error) {
 	if t := &c.tx; !t.broken {
 		if frame[0] == '*' {
 			t.queue = append(t.queue, frame...)
@@ -108,10 +108,10 @@ func (c *conn) enqueue(cmd *command, args [][]byte, frame []byte) (err *engine.E
 }
 
 // exec adds the queued calls to the batch as one group.
-func exec(c *conn, _ [][]byte) *engine.Error {
+func exec(c *conn, _ [][]byte) *call.Error {
 	t := &c.tx
 	if !t.open {
-		return engine.Invalidf("EXEC without MULTI")
+		return call.Invalidf("EXEC without MULTI")
 	}
 	defer t.end()
 	if t.broken {

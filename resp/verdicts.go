@@ -6,28 +6,28 @@ import (
 	"strconv"
 	"time"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 // The replies to CL.THROTTLE and CL.TAKE are most of what the server writes.
 // redcon would make three calls for each number in them; here most numbers are one store.
 
-func replyThrottle(out []byte, call *engine.Call, _ bool) []byte {
+func replyThrottle(out []byte, request *call.Call, _ bool) []byte {
 	retry := int64(-1)
-	if call.Limited {
-		retry = engine.RoundUp(call.Wait, time.Second)
+	if request.Limited {
+		retry = call.RoundUp(request.Wait, time.Second)
 	}
-	out, v, end := beginVerdict(out, '5', call.Limited)
-	end = v.number(v.number(end, call.Limit), call.Remaining)
-	end = v.number(v.number(end, retry), engine.RoundUp(call.Reset, time.Second))
+	out, v, end := beginVerdict(out, '5', request.Limited)
+	end = v.number(v.number(end, request.Limit), request.Remaining)
+	end = v.number(v.number(end, retry), call.RoundUp(request.Reset, time.Second))
 	return out[:len(out)+int(end)]
 }
 
-func replyDecision(out []byte, call *engine.Call, _ bool) []byte {
-	out, v, end := beginVerdict(out, '6', call.Limited)
-	end = v.number(v.number(end, call.Limit), call.Remaining)
-	end = v.number(v.number(end, engine.RoundUp(call.Wait, time.Millisecond)), engine.RoundUp(call.Reset, time.Millisecond))
-	end = v.number(end, int64(call.Which))
+func replyDecision(out []byte, request *call.Call, _ bool) []byte {
+	out, v, end := beginVerdict(out, '6', request.Limited)
+	end = v.number(v.number(end, request.Limit), request.Remaining)
+	end = v.number(v.number(end, call.RoundUp(request.Wait, time.Millisecond)), call.RoundUp(request.Reset, time.Millisecond))
+	end = v.number(end, int64(request.Which))
 	return out[:len(out)+int(end)]
 }
 

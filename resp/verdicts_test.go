@@ -5,7 +5,8 @@ import (
 	"math"
 	"testing"
 
-	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
 )
 
 func FuzzVerdictNumbers(f *testing.F) {
@@ -14,11 +15,11 @@ func FuzzVerdictNumbers(f *testing.F) {
 		f.Add(n, 2*n)
 	}
 	f.Add(int64(-1), int64(math.MaxInt64))
-	f.Fuzz(func(t *testing.T, limit, remaining int64) {
-		var call engine.Call
-		call.Limited, call.Limit, call.Remaining = limit%2 == 0, max(-1, limit), max(-1, remaining)
-		call.Wait, call.Reset, call.Which = engine.Never, engine.Never-1, math.MaxInt32
-		want := fmt.Sprintf("before*6\r\n:%d\r\n:%d\r\n:%d\r\n:-1\r\n:9223372036855\r\n:2147483647\r\n", 1-limit&1, call.Limit, call.Remaining)
+	f.Fuzz(func(t *testing.T, capacity, remaining int64) {
+		var call call.Call
+		call.Limited, call.Limit, call.Remaining = capacity%2 == 0, max(-1, capacity), max(-1, remaining)
+		call.Wait, call.Reset, call.Which = limit.Never, limit.Never-1, math.MaxInt32
+		want := fmt.Sprintf("before*6\r\n:%d\r\n:%d\r\n:%d\r\n:-1\r\n:9223372036855\r\n:2147483647\r\n", 1-capacity&1, call.Limit, call.Remaining)
 		if got := string(replyDecision([]byte("before"), &call, false)); got != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}

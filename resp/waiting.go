@@ -8,17 +8,17 @@ import (
 	"time"
 	"unique"
 
-	"throttled/engine"
+	"throttled/engine/call"
 )
 
 var (
-	errBookedWaiter = &engine.Error{Code: engine.Uncertain, Text: "the wait was cut short, and the call's place stays booked"}
-	errWaiter       = &engine.Error{Code: engine.TryAgain, Text: "the wait was cut short, and nothing was charged"}
+	errBookedWaiter = &call.Error{Code: call.Uncertain, Text: "the wait was cut short, and the call's place stays booked"}
+	errWaiter       = &call.Error{Code: call.TryAgain, Text: "the wait was cut short, and nothing was charged"}
 )
 
 // hold keeps back the reply to a WAIT call until it is final, or until the
 // client leaves or the server stops. It reports whether the client has left.
-func (c *conn) hold(call *engine.Call) (left bool) {
+func (c *conn) hold(request *call.Call) (left bool) {
 	s := c.server
 	s.waiters.Add(1)
 	defer s.waiters.Add(-1)
@@ -36,16 +36,16 @@ func (c *conn) hold(call *engine.Call) (left bool) {
 		}
 		return false
 	}
-	if call.Retry {
-		if w := s.room.enter(call); !sleep(w.decided) && s.room.leave(w) {
-			call.Err = errWaiter
+	if request.Retry {
+		if w := s.room.enter(request); !sleep(w.decided) && s.room.leave(w) {
+			request.Err = errWaiter
 		}
 	}
-	if call.Err == nil && !call.Limited && call.Wait > 0 {
+	if request.Err == nil && !request.Limited && request.Wait > 0 {
 		due := make(chan struct{})
-		defer time.AfterFunc(time.Duration(call.Wait), func() { close(due) }).Stop()
-		if call.Decision = call.After(call.Wait); !sleep(due) {
-			call.Err = errBookedWaiter
+		defer time.AfterFunc(time.Duration(request.Wait), func() { close(due) }).Stop()
+		if request.Decision = request.After(request.Wait); !sleep(due) {
+			request.Err = errBookedWaiter
 		}
 	}
 	return left
@@ -94,7 +94,7 @@ type waitingRoom struct {
 
 	// trying is held while calls are with the runner.
 	trying sync.Mutex
-	batch  engine.Batch
+	batch  call.Batch
 
 	mutex   sync.Mutex
 	waiters []*waiter
@@ -104,7 +104,7 @@ type waitingRoom struct {
 }
 
 type waiter struct {
-	call       *engine.Call
+	request    *call.Call
 	since, due time.Time
 	// line is the same for calls that ask the same of the same keys.
 	line unique.Handle[string]
@@ -115,9 +115,9 @@ type waiter struct {
 // beat is how early a waiter may be tried, to share a batch with others. If that is too early it is tried again.
 const beat = 2 * time.Millisecond
 
-func (r *waitingRoom) enter(call *engine.Call) *waiter {
+func (r *waitingRoom) enter(request *call.Call) *waiter {
 	now := time.Now()
-	w := &waiter{call: call, line: unique.Make(call.Demand()), since: now, due: now.Add(time.Duration(call.Wait)), decided: make(chan struct{})}
+	w := &waiter{request: request, line: unique.Make(request.Demand()), since: now, due: now.Add(time.Duration(request.Wait)), decided: make(chan struct{})}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.waiters = append(r.waiters, w)
@@ -161,7 +161,7 @@ func (r *waitingRoom) tryDue() {
 			r.try(chunk)
 		}
 		for _, w := range next {
-			if w.call.Retry {
+			if w.request.Retry {
 				stalled[w.line] = w.due
 			}
 		}
@@ -169,7 +169,7 @@ func (r *waitingRoom) tryDue() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.waiters = slices.DeleteFunc(r.waiters, func(w *waiter) bool {
-		if w.call.Retry {
+		if w.request.Retry {
 			r.wakeBy(w.due)
 			return false
 		}
@@ -197,7 +197,7 @@ func nextInLine(waiters []*waiter, turn int, stalled map[unique.Handle[string]]t
 	return next, behind
 }
 
-func (w *waiter) deadline() time.Time { return w.since.Add(time.Duration(w.call.Within)) }
+func (w *waiter) deadline() time.Time { return w.since.Add(time.Duration(w.request.Within)) }
 
 func (r *waitingRoom) takeDue() (due []*waiter) {
 	r.mutex.Lock()
@@ -216,13 +216,13 @@ func (r *waitingRoom) try(waiters []*waiter) {
 	defer r.batch.Reset()
 	now := time.Now()
 	for _, w := range waiters {
-		w.call.Waited = max(1, min(int64(now.Sub(w.since)), w.call.Within)) // not a first try
-		*r.batch.Add(w.call.Op) = *w.call
+		w.request.Waited = max(1, min(int64(now.Sub(w.since)), w.request.Within)) // not a first try
+		*r.batch.Add(w.request.Op) = *w.request
 	}
 	r.runner.Run(&r.batch)
 	now = time.Now()
 	for i, w := range waiters {
-		w.call.Result = r.batch.Calls[i].Result
-		w.due = now.Add(time.Duration(w.call.Wait))
+		w.request.Result = r.batch.Calls[i].Result
+		w.due = now.Add(time.Duration(w.request.Wait))
 	}
 }

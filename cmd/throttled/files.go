@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"throttled/cluster"
-	"throttled/engine"
+	"throttled/engine/rules"
 	"throttled/internal/certificate"
 	"throttled/internal/secret"
 	"throttled/internal/watch"
@@ -54,7 +54,7 @@ func (l *watchList) add(flags string, load func([][]byte) error, paths ...string
 // addRules reads the rules file for the first time. What is wrong with it is left
 // in the file, since a member of a cluster starts on its stored rules all the same.
 func (l *watchList) addRules(path string, file *cluster.RuleFile) {
-	files := watchedFiles{"--rules", &watch.Files{Paths: []string{path}, MaxSize: engine.MaxRuleFile}}
+	files := watchedFiles{"--rules", &watch.Files{Paths: []string{path}, MaxSize: rules.MaxFile}}
 	files.Load = func(contents [][]byte) error { return file.Update(contents[0]) }
 	files.Failed = func(err error) { file.Spoil(files.explain(err)) }
 	_ = files.Read()

@@ -8,6 +8,7 @@ import (
 
 	"throttled/cluster"
 	"throttled/engine"
+	"throttled/engine/rules"
 	"throttled/internal/watch"
 )
 
@@ -46,11 +47,11 @@ type checkRulesCommand struct {
 }
 
 func (c checkRulesCommand) Run() error {
-	text, err := watch.ReadFile(c.File, engine.MaxRuleFile)
+	text, err := watch.ReadFile(c.File, rules.MaxFile)
 	if err != nil {
 		return err
 	}
-	file, lines, invalid := engine.ReadRuleFile(text, time.Now().UnixNano())
+	file, lines, invalid := rules.ReadFile(text, time.Now().UnixNano())
 	if invalid != nil {
 		return fmt.Errorf("%s: %w", c.File, invalid)
 	}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"throttled/engine"
+	"throttled/engine/call"
+	"throttled/engine/limit"
 )
 
 func main() {
@@ -32,15 +34,15 @@ var origin = time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)
 // key is one key, under one limit, in an engine of its own.
 type key struct {
 	*engine.Engine
-	batch engine.Batch
+	batch call.Batch
 	calls int
 }
 
 func newKey(limit string, reserve time.Duration) *key {
 	k := &key{Engine: engine.New(engine.Options{})}
-	call := k.batch.Add(engine.OpTake)
-	call.Patience, call.Within = engine.Reserve, int64(reserve)
-	clause := k.batch.AddClause(call, []byte("user:000000000042"))
+	made := k.batch.Add(call.OpTake)
+	made.Mode, made.Within = call.Reserve, int64(reserve)
+	clause := k.batch.AddClause(made, []byte("user:000000000042"))
 	clause.Cost, clause.Limit = 1, k.batch.NewLimit()
 	if err := clause.Limit.Parse(bytes.Fields([]byte(limit))); err != nil {
 		panic(err)
@@ -50,18 +52,18 @@ func newKey(limit string, reserve time.Duration) *key {
 
 // take makes a call, under a new lease name, and returns when it may go.
 func (k *key) take(at time.Duration) (goes time.Duration, granted bool) {
-	call := &k.batch.Calls[0]
+	made := &k.batch.Calls[0]
 	k.calls++
-	call.Clauses[0].Lease = fmt.Appendf(nil, "%08d", k.calls)
-	if k.Run(&k.batch, origin.Add(at).UnixNano()); call.Err != nil {
-		panic(call.Err)
+	made.Clauses[0].Lease = fmt.Appendf(nil, "%08d", k.calls)
+	if k.Run(&k.batch, origin.Add(at).UnixNano()); made.Err != nil {
+		panic(made.Err)
 	}
-	return at + time.Duration(call.Wait), !call.Limited
+	return at + time.Duration(made.Wait), !made.Limited
 }
 
 func memoryTable() string {
 	table := "| algorithm | bytes after one call | after 1,000 |\n|---|--:|--:|\n"
-	for a := engine.TokenBucket; a <= engine.Concurrency; a++ {
+	for a := limit.Algorithm(1); int(a) < limit.Algorithms; a++ {
 		k := newKey(a.String()+" 1000 1m", 0)
 		k.take(0)
 		first := k.Memory()

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -68,6 +69,32 @@ func CutRange(pattern []byte) (text []byte, network netip.Prefix, err error) {
 		}
 	}
 	return nil, netip.Prefix{}, nil
+}
+
+// mistypedRanges are endings that are meant as a range and are none, with what is wrong with each.
+var mistypedRanges = []struct {
+	ending *regexp.Regexp
+	advice string
+}{
+	{regexp.MustCompile(`\b\d+(\.\d+){3}/(\d+(\.\d+){3}|-\d+)$`), "write the length of a range as a number of bits, such as /24"},
+	{regexp.MustCompile(`(\b\d+(\.\d+){2}\.0|::)/\d{1,3}\*$`), "a range takes no *"},
+	{regexp.MustCompile(`\b\d+(\.\d+){3}/\d+$`), "each number of an IPv4 address is from 0 to 255"},
+	{regexp.MustCompile(`\[[[:xdigit:]:.]*:[[:xdigit:]:.]*\]/\d+$`), "write the address of a range without brackets"},
+	{regexp.MustCompile(`\b[[:xdigit:]]{4}(:[[:xdigit:]]{1,4})+:/\d+$`), "end the address of an IPv6 range with ::"},
+}
+
+// CheckRangeTypo returns an error for a pattern in which CutRange finds no range, but which looks as if it were meant to end in one.
+func CheckRangeTypo(pattern []byte) error {
+	tail := pattern[max(0, len(pattern)-2*maxAddress):]
+	if !bytes.Contains(tail, []byte("/")) {
+		return nil
+	}
+	for _, typo := range mistypedRanges {
+		if typo.ending.Match(tail) {
+			return errors.New(typo.advice)
+		}
+	}
+	return nil
 }
 
 func rangeOf(address netip.Addr, length []byte) (netip.Prefix, error) {

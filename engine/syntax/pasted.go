@@ -10,6 +10,8 @@ import (
 // Text that is pasted from a document or a chat brings characters that look
 // like quotes or spaces and are neither. In a pattern they would match nothing.
 
+const noBreakSpace = '\u00a0'
+
 // isFalseQuote reports whether r looks like a quote, but is not one to Split.
 func isFalseQuote(r rune) bool {
 	return r == '`' || r == '´' || r >= utf8.RuneSelf && unicode.Is(unicode.Quotation_Mark, r)
@@ -30,7 +32,7 @@ func describe(r rune) string {
 	switch {
 	case isFalseQuote(r):
 		return fmt.Sprintf("the typographic quote %#U", r)
-	case r == '\u00a0' || r == '\u202f':
+	case r == noBreakSpace || r == '\u202f':
 		return fmt.Sprintf("the no-break space %U", r)
 	default:
 		return fmt.Sprintf("the invisible character %U", r)
@@ -61,13 +63,16 @@ func PastedInFirstWord(line []byte) string {
 	return ""
 }
 
-// PastedAtStart is PastedInFirstWord for an argument of a command, whose quotes
-// the client has taken off. It looks only at the first character, since what
-// follows a key's prefix may be an end user's text, and be anything.
-func PastedAtStart(word []byte) string {
+// PastedAround is PastedInFirstWord for an argument of a command, whose quotes the client has
+// taken off. What follows a key's prefix may be an end user's text, and be anything. So
+// this looks only at the first character, and for a no-break space at the end.
+func PastedAround(word []byte) string {
 	first, _ := utf8.DecodeRune(word)
 	if first >= utf8.RuneSelf && (isFalseQuote(first) || isInvisible(first)) {
 		return describe(first)
+	}
+	if last, _ := utf8.DecodeLastRune(word); last == noBreakSpace {
+		return describe(last)
 	}
 	return ""
 }

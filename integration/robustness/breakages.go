@@ -42,8 +42,8 @@ var breakages = []breakage{
 		sound: "case entry.Epoch != at.Epoch || entry.Sequence != at.Sequence+1:", broken: "case false:",
 	},
 	{
-		name: "keep uncommitted changes after losing leadership", file: "engine/journal.go", faults: "isolate the leader",
-		sound: "e.restoreImages(*step.images)", broken: "",
+		name: "keep uncommitted changes after losing leadership", file: "engine/internal/store/journal.go", faults: "isolate the leader",
+		sound: "restoreImages(s, *step.images)", broken: "",
 	},
 	{
 		name: "forward twice", file: "cluster/forward.go", faults: "reset connections|crash at commit.done",
@@ -74,8 +74,8 @@ var breakages = []breakage{
 		sound: " && !b.Strict()", broken: "",
 	},
 	{
-		name: "flush only the leader", file: "engine/changes.go", faults: "FLUSHALL",
-		sound: "e.clearShards(scaleShard)", broken: "",
+		name: "flush only the leader", file: "engine/internal/store/changes.go", faults: "FLUSHALL",
+		sound: "s.clearShards(lastingShard)", broken: "",
 	},
 	{
 		name: "refuse entries that follow a snapshot and are sent twice", file: "cluster/inbox.go", faults: "after a snapshot", stalls: true,

@@ -3,14 +3,13 @@ package table
 import (
 	"sync/atomic"
 	"unsafe"
+
+	"throttled/engine/internal/prefetch"
 )
 
 // With a million keys, a lookup is two cache misses in a row: the slot, then
 // the record. A caller hides them behind other work by prefetching the
 // SlotSpan, later the record, and later still calling Find.
-
-// Span is the addresses of the first and the last of some bytes.
-type Span struct{ First, Last uintptr }
 
 // Hint is where a table's index was when it was last seen. Unlike the table it
 // may be read without a lock: a prefetch of the wrong place does no harm.
@@ -20,9 +19,9 @@ type Hint struct {
 }
 
 // SlotSpan returns the slots that the search for hash probably reads.
-func (h *Hint) SlotSpan(hash uint64) Span {
+func (h *Hint) SlotSpan(hash uint64) prefetch.Span {
 	first := h.address.Load() + 4*uintptr(homeAmong(h.slots.Load(), hash))
-	return Span{first, first + 16}
+	return prefetch.Span{First: first, Last: first + 16}
 }
 
 // Large reports whether the table has outgrown what a cache keeps of each of an engine's many.
@@ -40,14 +39,15 @@ const maxReach = 256
 const growthMemory = 8
 
 // AppendRecordSpans appends where the record that hash most likely names is, and where it may have to go.
-func (t *Table) AppendRecordSpans(spans []Span, hash uint64) []Span {
+func (t *Table) AppendRecordSpans(spans []prefetch.Span, hash uint64) []prefetch.Span {
 	arena := uintptr(unsafe.Pointer(unsafe.SliceData(t.arena)))
 	if len(t.slots) != 0 {
 		tag := t.tag(hash)
 		for i := t.home(hash); t.slots[i] != emptySlot; i = t.next(i) {
 			if t.slots[i]^tag <= t.offsetMask {
 				first := arena + uintptr(t.slots[i]^tag)
-				if spans = append(spans, Span{first, first + t.reach}); t.growing == 0 {
+				spans = append(spans, prefetch.Span{First: first, Last: first + t.reach})
+				if t.growing == 0 {
 					return spans
 				}
 				t.growing--
@@ -56,5 +56,5 @@ func (t *Table) AppendRecordSpans(spans []Span, hash uint64) []Span {
 		}
 	}
 	end := arena + uintptr(len(t.arena))
-	return append(spans, Span{end, end + t.reach})
+	return append(spans, prefetch.Span{First: end, Last: end + t.reach})
 }

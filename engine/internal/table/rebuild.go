@@ -49,11 +49,13 @@ func (t *Table) rebuild(arena mmap.MMap) {
 	for r := range old.All {
 		offset := len(t.arena)
 		t.index(t.group.Hash(r.Name()), offset)
-		if t.arena = t.arena[:offset+r.size()]; recordAt(t.arena, offset) != r {
+		t.arena = t.arena[:offset+r.size()]
+		if recordAt(t.arena, offset) != r {
 			copy(t.arena[offset:], r.bytes())
 		}
 	}
-	if t.touched = max(old.touched, len(old.arena)); !inPlace {
+	t.touched = max(old.touched, len(old.arena))
+	if !inPlace {
 		t.touched = 0
 		unmap(old.arenaMemory)
 	}

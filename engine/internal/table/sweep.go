@@ -16,7 +16,8 @@ const recordsPerRest, maxRest = 2000, 19
 func (t *Table) Sweep(now int64, urgent bool, spare func(*Record) bool) {
 	defer func() { t.inserted = 0 }()
 	resting := t.rest > 0 && !urgent
-	if t.rest = max(0, t.rest-1); (t.soonest > now || resting) && !t.wasteful() {
+	t.rest = max(0, t.rest-1)
+	if (t.soonest > now || resting) && !t.wasteful() {
 		return
 	}
 	defer t.group.notePause(time.Now())

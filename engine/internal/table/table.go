@@ -203,7 +203,8 @@ func (t *Table) insert(name []byte, hash uint64, value []byte, slack int, expire
 	t.version++
 	t.records++
 	t.inserted += size
-	if t.liveBytes += size; t.Full() {
+	t.liveBytes += size
+	if t.Full() {
 		t.group.AnyFull.Store(true)
 	}
 	t.group.Bytes.Add(int64(size + indexShare))

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"throttled/engine/internal/prefetch"
 )
 
 type entry struct {
@@ -29,7 +31,7 @@ func newTwins(t *testing.T) *twins {
 
 func (w *twins) find(name string) Cursor {
 	hash := w.group.Hash([]byte(name))
-	Prefetch(w.AppendRecordSpans([]Span{w.hint.SlotSpan(hash)}, hash))
+	prefetch.Load(w.AppendRecordSpans([]prefetch.Span{w.hint.SlotSpan(hash)}, hash))
 	c := w.Find([]byte(name), hash)
 	if want, ok := w.want[name]; ok != (c.Record != nil) || ok && want != (entry{string(c.Value()), c.Expires()}) {
 		w.t.Fatalf("%q is %+v, not %+v", name, c.Record, want)

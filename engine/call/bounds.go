@@ -1,0 +1,130 @@
+package call
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+
+	"throttled/engine/limit"
+	"throttled/engine/rules"
+	"throttled/engine/syntax"
+)
+
+// The bounds on what a caller may ask for. Those of a limit's own numbers are in package limit.
+const (
+	MaxKey = rules.MaxPattern
+	// MaxName bounds an ID and the name of a lease.
+	MaxName    = 256
+	MaxClauses = 16
+	// MaxGlob bounds a glob pattern, because matching can cost its length times the key's.
+	MaxGlob = 1024
+	// MaxRuleLine has room for the longest pattern, all in escapes.
+	MaxRuleLine = 8 * MaxKey
+)
+
+// The bounds of the arguments that are numbers. A front end that has such an argument as text reads it with one of these.
+var (
+	CostRange      = syntax.IntRange{Name: "COST", Most: math.MaxInt64}
+	AdjustRange    = syntax.IntRange{Name: "BY", Least: -limit.MaxCount, Most: limit.MaxCount}
+	ScanCountRange = syntax.IntRange{Name: "COUNT", Least: 1, Most: math.MaxInt64}
+	TopCountRange  = syntax.IntRange{Name: "COUNT", Least: 1, Most: 1000}
+	AgeRange       = syntax.DurationRange{Name: "AGE", Most: syntax.Longest}
+	WaitRange      = syntax.DurationRange{Name: "WAIT", Most: syntax.Day}
+	ReserveRange   = syntax.DurationRange{Name: "RESERVE", Most: syntax.Day}
+
+	loadRange = syntax.IntRange{Name: "the load, in hundredths,", Most: 100 * 100}
+)
+
+var (
+	errKeySize  = errors.New("a key is at most 16 KiB")
+	errRuleSize = errors.New("the rule is too long: a pattern is at most 16 KiB")
+	errGlobSize = fmt.Errorf("a pattern is at most %d bytes", MaxGlob)
+)
+
+// Check returns the error for a call that is past a bound. The engine relies on
+// every call having passed it, on the node that took the call from its client.
+func (c *Call) Check() *Error {
+	most := operations[c.Op].clauses
+	if len(c.Clauses) > most {
+		return Invalidf("a call has at most %d clauses", most)
+	}
+	if len(c.Clauses) == 0 && most > 0 {
+		return Invalidf("the call needs a key")
+	}
+	for i := range c.Clauses {
+		if err := c.checkClause(&c.Clauses[i]); err != nil {
+			return AsInvalid(err)
+		}
+	}
+	if c.Query != nil {
+		return AsInvalid(checkQuery(c.Query))
+	}
+	return AsInvalid(c.checkOptions())
+}
+
+func (c *Call) checkClause(clause *Clause) error {
+	lease, cost := "a LEASE name", &CostRange
+	switch c.Op {
+	case OpRelease, OpRenew:
+		lease = "a lease name"
+	case OpAdjust:
+		cost = &AdjustRange
+	}
+	if len(clause.Key) > MaxKey {
+		return errKeySize
+	}
+	return cmp.Or(checkName("a RULE name", clause.Rule, MaxKey), checkName(lease, clause.Lease, MaxName), cost.Check(clause.Cost))
+}
+
+func (c *Call) checkOptions() (err error) {
+	switch {
+	case c.Mode == Wait:
+		err = WaitRange.Check(c.Within)
+	case c.Mode == Reserve:
+		err = ReserveRange.Check(c.Within)
+	case c.Age != limit.Ageless:
+		err = AgeRange.Check(c.Age)
+	}
+	return cmp.Or(err, checkName("an ID token", c.ID, MaxName))
+}
+
+// checkName passes a name that is nil, since that means none was given.
+func checkName(what string, name []byte, longest int) error {
+	if name != nil && (len(name) == 0 || len(name) > longest) {
+		return fmt.Errorf("%s is from 1 to %d bytes, not %d", what, longest, len(name))
+	}
+	return nil
+}
+
+func checkQuery(query Query) error {
+	switch q := query.(type) {
+	case *Scan:
+		if q.Cursor < 0 {
+			return fmt.Errorf("invalid cursor '%d': start with 0", q.Cursor)
+		}
+		return cmp.Or(checkGlob(q.Match), ScanCountRange.Check(q.Count))
+	case *Keys:
+		return checkGlob(q.Match)
+	case *Top:
+		return TopCountRange.Check(q.Count)
+	case *SetRule:
+		if len(q.Line) > MaxRuleLine {
+			return errRuleSize
+		}
+	case *DeleteRule:
+		if q.Layer > rules.Shadow {
+			return errors.New("there is no such kind of rule")
+		}
+	case *Report:
+		return loadRange.Check(q.Load)
+	}
+	return nil
+}
+
+func checkGlob(pattern []byte) error {
+	if len(pattern) > MaxGlob {
+		return errGlobSize
+	}
+	return nil
+}

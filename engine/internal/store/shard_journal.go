@@ -1,0 +1,73 @@
+package store
+
+import (
+	"hash/maphash"
+	"slices"
+)
+
+// shardJournal is a shard's part of the open change.
+type shardJournal struct {
+	redo, undo []byte
+	// recent has, for some bits of a hash, the latest change to write such a
+	// record and where in redo it went. Records that share an entry only make
+	// a reader wait, or a write be sent, when it need not.
+	recent [16]uint64
+	// compacted is the size of redo when it last had no record twice.
+	compacted int
+}
+
+const (
+	offsetBits = 24
+	noOffset   = 1<<offsetBits - 1
+	// compactFrom is a size that a shard's part of a change reaches only in a very large transaction.
+	compactFrom = 128 << 10
+	// maxIdleJournal bounds the buffers that a shard keeps between changes.
+	maxIdleJournal = 32 << 10
+)
+
+func (s *shardJournal) recentFor(hash uint64) *uint64 { return &s.recent[hash%uint64(len(s.recent))] }
+
+func (s *shardJournal) changeOf(hash uint64) uint64 { return *s.recentFor(hash) >> offsetBits }
+
+// compact leaves the latest image of each record in redo, and the earliest in undo.
+// So a change is never much larger than the records that it has written, however often it wrote them.
+func (s *shardJournal) compact() {
+	s.redo, s.undo = distinctPuts(s.redo, true), distinctPuts(s.undo, false)
+	s.compacted = len(s.redo)
+	for i := range s.recent {
+		s.recent[i] |= noOffset
+	}
+}
+
+// distinctPuts keeps one put for each name: the last, or else the first. It works in place.
+func distinctPuts(puts []byte, last bool) []byte {
+	seed, chosen := maphash.MakeSeed(), map[uint64]int{}
+	var superseded []int
+	for at := 0; at < len(puts); {
+		p, size := readPut(puts[at:])
+		hash := maphash.Bytes(seed, p.name)
+		earlier, found := chosen[hash]
+		other, _ := readPut(puts[earlier:])
+		switch {
+		case !found || string(other.name) != string(p.name):
+			chosen[hash] = at
+		case last:
+			superseded, chosen[hash] = append(superseded, earlier), at
+		default:
+			superseded = append(superseded, at)
+		}
+		at += size
+	}
+	slices.Sort(superseded)
+	kept := puts[:0]
+	for at := 0; at < len(puts); {
+		_, size := readPut(puts[at:])
+		if len(superseded) > 0 && superseded[0] == at {
+			superseded = superseded[1:]
+		} else {
+			kept = append(kept, puts[at:at+size]...)
+		}
+		at += size
+	}
+	return kept
+}

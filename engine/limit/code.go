@@ -1,0 +1,157 @@
+package limit
+
+import (
+	"encoding/binary"
+	"time"
+
+	"throttled/engine/internal/codec"
+	"throttled/engine/syntax"
+)
+
+// A limit's code is the part of it that is stored ahead of its state, so that a
+// later call can tell whether the state is its own and under which numbers it was left.
+// Every key holds one, so the usual limits take four bytes or fewer.
+//
+//	+-----+--------+-------+--------+-----------+
+//	| tag | period | count | [size] | [warm-up] |
+//	+-----+--------+-------+--------+-----------+
+//
+// The tag is one byte and the rest are varints. The low three bits of the period
+// give the unit of its other bits: an index into periodUnits, or unitCalendar.
+const (
+	maxCode = 1 + 4*9
+
+	tagAlgorithm = 0x0f
+	tagSize      = 0x10 // without it, the size is the usual one
+	tagPerCall   = 0x20
+	tagWarmup    = 0x40
+
+	unitBits     = 3
+	unitCalendar = 6
+)
+
+var periodUnits = [unitCalendar]int64{int64(syntax.Day), int64(time.Hour), int64(time.Minute), second, millisecond, 1}
+
+// encode works out the capacity and the code from the limit's numbers.
+func (l *Limit) encode() {
+	l.setCapacity()
+	hasSize := l.size != l.usualSize()
+	tag := byte(l.algorithm) | codec.Flag(tagPerCall, l.perCall) | codec.Flag(tagWarmup, l.warmup != 0) | codec.Flag(tagSize, hasSize)
+	code := codec.AppendUvarint(append(l.code[:0], tag), l.encodedPeriod())
+	code = codec.AppendUvarint(code, l.count)
+	if hasSize {
+		code = codec.AppendUvarint(code, l.size)
+	}
+	if l.warmup != 0 {
+		code = codec.AppendUvarint(code, l.warmup)
+	}
+	clear(l.code[len(code):])
+	l.codeLength = uint8(len(code))
+}
+
+func (l *Limit) encodedPeriod() int64 {
+	if l.calendar != noCalendar {
+		return int64(l.calendar)<<unitBits | unitCalendar
+	}
+	unit := 0
+	for l.period%periodUnits[unit] != 0 {
+		unit++
+	}
+	return l.period/periodUnits[unit]<<unitBits | int64(unit)
+}
+
+// appendCode appends the limit's code. Most codes are short enough to be copied as one word.
+func (l *Limit) appendCode(dst []byte) []byte {
+	if l.codeLength <= 8 {
+		return binary.LittleEndian.AppendUint64(dst, binary.LittleEndian.Uint64(l.code[:]))[:len(dst)+int(l.codeLength)]
+	}
+	return append(dst, l.code[:l.codeLength]...)
+}
+
+// isCodeOf reports whether a stored state is of this limit, under these very numbers.
+func (l *Limit) isCodeOf(stored []byte) bool {
+	n := int(l.codeLength)
+	if n <= 8 && cap(stored) >= 8 && len(stored) >= n {
+		differences := binary.LittleEndian.Uint64(stored[:8]) ^ binary.LittleEndian.Uint64(l.code[:])
+		return differences<<(64-8*uint(n)) == 0
+	}
+	return len(stored) >= n && string(stored[:n]) == string(l.code[:n])
+}
+
+// decodeCode makes l the limit whose code is next in the input.
+func (l *Limit) decodeCode(in *codec.Reader) {
+	start := in.Rest
+	tag, period := in.Byte(), in.Uvarint()
+	*l = Limit{algorithm: Algorithm(tag & tagAlgorithm), perCall: tag&tagPerCall != 0, count: in.Uvarint()}
+	if int(l.algorithm) >= Algorithms {
+		in.Fail()
+		l.algorithm = throttle
+	}
+	l.spec = &algorithms[l.algorithm]
+	l.size = l.usualSize()
+	if tag&tagSize != 0 {
+		l.size = in.Uvarint()
+	}
+	if tag&tagWarmup != 0 {
+		l.warmup = in.Uvarint()
+	}
+	if n, unit := period>>unitBits, period%(1<<unitBits); unit < unitCalendar {
+		l.period = n * periodUnits[unit]
+	} else if n < int64(len(calendarUnits)) {
+		l.calendar = calendarUnit(n)
+		l.period = int64(calendarUnits[l.calendar].length)
+	}
+	if l.period < minPeriod || l.period > maxPeriod {
+		in.Fail()
+	}
+	l.setCapacity()
+	l.codeLength = uint8(copy(l.code[:], start[:len(start)-len(in.Rest)]))
+}
+
+// SetFromState makes l the limit that a state was stored under, without the options that a state does not keep.
+func (l *Limit) SetFromState(stored []byte) { l.decodeCode(&codec.Reader{Rest: stored}) }
+
+// Owns reports whether a stored state is this limit's, under whatever numbers it was left.
+func (l *Limit) Owns(stored []byte) bool {
+	const identity = tagAlgorithm | tagPerCall
+	if (stored[0]^l.code[0])&identity != 0 {
+		return false
+	}
+	if l.spec.anyPeriod {
+		return true
+	}
+	// A period has one encoding, and a varint ends at its first byte below 0x80.
+	for i := 1; i < len(stored) && stored[i] == l.code[i]; i++ {
+		if stored[i] < 0x80 {
+			return true
+		}
+	}
+	return false
+}
+
+// AppendTo appends all that the limit means: its code, and then the options that a state does not keep.
+//
+//	+------+----------------+-----------+---------------+----------+
+//	| code | penalty varint | zone text | anchored byte | from i64 |
+//	+------+----------------+-----------+---------------+----------+
+func (l *Limit) AppendTo(dst []byte) []byte {
+	zoneName := ""
+	if l.zone != nil {
+		zoneName = l.zone.String()
+	}
+	dst = codec.AppendText(codec.AppendUvarint(l.appendCode(dst), l.penalty), zoneName)
+	return codec.AppendInt64(append(dst, codec.Flag(1, l.anchored)), l.from)
+}
+
+// Decode reads what AppendTo wrote on another node.
+func (l *Limit) Decode(in *codec.Reader) {
+	l.decodeCode(in)
+	l.penalty = in.Uvarint()
+	if zoneName := in.Text(); len(zoneName) > 0 {
+		l.zone, _ = parseZone(zoneName, true)
+	}
+	l.anchored, l.from = in.Byte() != 0, in.Int64()
+	if !in.Failed {
+		l.encode()
+	}
+}

@@ -1,0 +1,97 @@
+package rules
+
+import "throttled/engine/limit"
+
+// View says which rules a search can see.
+type View struct {
+	// Now hides the temporary rules that have ended.
+	Now int64
+	// PastBlocks hides every BLOCK.
+	PastBlocks bool
+}
+
+func (v View) sees(rule *Rule) bool {
+	return rule != nil && rule.Until > v.Now && (!v.PastBlocks || !rule.block)
+}
+
+// Enforced returns the rule for a clause with a key and, unless it is nil, the name of a rule.
+// It returns nil if there is none. byName says that it was the name that was matched, and not the key.
+// The hint may be the zero value.
+func (s *Set) Enforced(key, name []byte, hint Hint, v View) (rule *Rule, byName bool) {
+	rule = s.governing(key, hint, v)
+	if name == nil || rule.Blocks() || rule.isExact() {
+		return rule, false
+	}
+	return s.governing(name, Hint{}, v), true
+}
+
+// governing returns the rule that is enforced on a key, or nil.
+func (s *Set) governing(key []byte, hint Hint, v View) *Rule {
+	standing, rule := &s.layers[Standing], hint.rule
+	onlyStanding := s.layers[Temporary].len()+s.layers[Declared].len() == 0
+	if hint.isRange && onlyStanding && v.sees(rule) {
+		return rule
+	}
+	if !v.sees(rule) || hint.isRange || !rule.covers(key) {
+		rule = standing.match(key, v)
+	}
+	if onlyStanding && len(standing.ranges.lengths) == 0 {
+		return rule
+	}
+	// Of two rules with one pattern, that of the later layer wins.
+	for _, layer := range [...]Layer{Declared, Temporary} {
+		temporary := s.layers[layer].match(key, v)
+		if temporary != nil && (rule == nil || temporary.exact || !rule.exact && len(temporary.Pattern) >= len(rule.Pattern)) {
+			rule = temporary
+		}
+	}
+	return s.rangeOr(rule, key, v, Standing, Declared, Temporary)
+}
+
+// rangeOr returns the narrowest range of some layers that holds the key's address, unless rule outranks it.
+func (s *Set) rangeOr(rule *Rule, key []byte, v View, layers ...Layer) *Rule {
+	if s.withoutRanges || rule.isExact() {
+		return rule
+	}
+	var narrowest rangeMatch
+	for _, layer := range layers {
+		if ranges := &s.layers[layer].ranges; len(ranges.lengths) > 0 {
+			ranges.narrow(&narrowest, key, v)
+		}
+	}
+	if narrowest.rule == nil || rule != nil && narrowest.yieldsTo(rule.name(), key) {
+		return rule
+	}
+	return narrowest.rule
+}
+
+// Shadowing returns the shadow rule for a clause with a key and, unless it is nil, the name of a rule.
+// It returns nil if there is none.
+func (s *Set) Shadowing(key, name []byte) *Rule {
+	rule := s.matchShadow(key)
+	if name != nil && !rule.isExact() {
+		return s.matchShadow(name)
+	}
+	return rule
+}
+
+func (s *Set) matchShadow(key []byte) *Rule {
+	shadows := &s.layers[Shadow]
+	rule := shadows.match(key, View{})
+	if len(shadows.ranges.lengths) == 0 {
+		return rule
+	}
+	return s.rangeOr(rule, key, View{}, Shadow)
+}
+
+// BlockedFor returns the time until no BLOCK governs a key: one may end on top of another. That may be limit.Never.
+func (s *Set) BlockedFor(key []byte, now int64) int64 {
+	for end := now; end != limit.Never; {
+		rule := s.governing(key, Hint{}, View{Now: end})
+		if !rule.Blocks() {
+			return end - now
+		}
+		end = rule.Until
+	}
+	return limit.Never
+}

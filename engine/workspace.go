@@ -1,0 +1,248 @@
+package engine
+
+import (
+	"encoding/binary"
+
+	"throttled/engine/call"
+	"throttled/engine/internal/auxiliary"
+	"throttled/engine/internal/reuse"
+	"throttled/engine/internal/store"
+	"throttled/engine/limit"
+	"throttled/engine/rules"
+)
+
+// A key's value is its one state, which expires with the record. Or else it has several:
+//
+//	+------+------------+-------------+-------+-----+
+//	| 0xff | length u16 | expires i64 | state | ... |
+//	+------+------------+-------------+-------+-----+
+const (
+	severalStates = 0xff
+	stateHeader   = 2 + 8
+)
+
+// workspace is the keys that the present call has read, and the limits that it checks on them.
+// It reads each key once, and writes each once.
+type workspace struct {
+	tx    *store.Tx
+	nodes limit.Nodes
+	// shadow says that the keys are those that shadow rules keep, in place of the real ones.
+	shadow bool
+	keys   []key
+	checks checks
+	// limits holds those that are neither a rule's nor the call's: scaled ones, and ones read from a state.
+	limits []limit.Limit
+	// mentions is filled only for a call that asks for detail, and taken by stageLeases.
+	mentions []mention
+	taken    []auxiliary.TakenLease
+}
+
+// key is a key whose value has been taken apart.
+type key struct {
+	record store.Key
+	hash   uint64
+	// shadowName names the record that stands in for the key under shadow rules.
+	shadowName []byte
+	// states are those that are live.
+	states []keyState
+	// added counts the states that this call would start.
+	added int
+}
+
+type keyState struct {
+	limit.Stored
+	// check is the index of the check that has loaded the state, or -1.
+	check int
+}
+
+// check is what a call asks of one limit on one key.
+//
+// A BLOCK, an UNLIMITED and a count of 0 have no state, and so no key. Their wait is known at once.
+type check struct {
+	key   *key
+	limit *limit.Limit
+	// clause is the first that asks for the check, and rule the one that its key matched, even if the limit came with the call.
+	clause *call.Clause
+	rule   *rules.Rule
+	cost   int64
+	wait   int64
+	// which is the limit's place among those of the call.
+	which int32
+	// isNew says that the key had no such state, and changed that the state has to be stored.
+	isNew, changed bool
+
+	state limit.State
+	lease auxiliary.LeaseRecord
+}
+
+func newWorkspace(tx *store.Tx) workspace {
+	// Checks point to their keys, so there is room for all from the start.
+	return workspace{tx: tx, nodes: auxiliary.Nodes{Tx: tx}, keys: make([]key, 0, call.MaxClauses)}
+}
+
+// reset drops whatever has been read and not committed.
+func (w *workspace) reset(shadow bool) {
+	w.shadow, w.keys, w.checks, w.limits = shadow, w.keys[:0], w.checks[:0], w.limits[:0]
+	w.mentions = w.mentions[:0]
+	w.tx.Discard()
+}
+
+// open reads the key of a clause, unless the call has read it already.
+func (w *workspace) open(clause *call.Clause) *key {
+	hash := clause.Lookup.KeyHash
+	for i := range w.keys {
+		if k := &w.keys[i]; k.hash == hash && string(k.record.Name) == string(clause.Key) {
+			return k
+		}
+	}
+	k := reuse.Extend(&w.keys)
+	k.hash, k.states, k.added = hash, k.states[:0], 0
+	if w.shadow {
+		k.shadowName, k.record.Name = auxiliary.ShadowName(w.tx, clause.Key), clause.Key
+		k.record.Value, k.record.Expires = w.tx.GetLive(k.shadowName)
+	} else {
+		w.tx.ReadKey(&k.record, clause.Key, hash)
+	}
+	k.split(w.tx.Now)
+	return k
+}
+
+func (k *key) split(now int64) {
+	value := k.record.Value
+	if len(value) == 0 {
+		return
+	}
+	if value[0] != severalStates {
+		k.states = append(k.states, keyState{limit.Stored{Data: value, Expires: k.record.Expires}, -1})
+		return
+	}
+	for value = value[1:]; len(value) > stateHeader; {
+		end := min(stateHeader+int(binary.LittleEndian.Uint16(value)), len(value))
+		if expires := int64(binary.LittleEndian.Uint64(value[2:])); expires > now {
+			k.states = append(k.states, keyState{limit.Stored{Data: value[stateHeader:end], Expires: expires}, -1})
+		}
+		value = value[end:]
+	}
+}
+
+// addCheck appends a check that has no state yet. The pointer is good until the next.
+func (w *workspace) addCheck(l *limit.Limit, clause *call.Clause, rule *rules.Rule) *check {
+	c := reuse.Extend(&w.checks)
+	c.key, c.limit, c.clause, c.rule = nil, l, clause, rule
+	c.cost, c.wait, c.isNew, c.changed = 0, 0, true, false
+	return c
+}
+
+// load gives the latest check its state on a key.
+func (w *workspace) load(c *check, k *key) (err error) {
+	c.key = k
+	var stored limit.Stored
+	for i := range k.states {
+		if s := &k.states[i]; s.check < 0 && c.limit.Owns(s.Data) {
+			stored, s.check, c.isNew = s.Stored, len(w.checks)-1, false
+			break
+		}
+	}
+	c.changed, err = c.state.Load(c.limit, stored, w.tx.Now, w.nodes)
+	return err
+}
+
+// loadAll makes a check of each state on a clause's key, under the limit that the state was stored with.
+func (w *workspace) loadAll(clause *call.Clause) *key {
+	k := w.open(clause)
+	for _, s := range k.states {
+		l := reuse.Extend(&w.limits)
+		l.SetFromState(s.Data)
+		_ = w.load(w.addCheck(l, clause, nil), k) // Only a change of numbers can fail.
+	}
+	return k
+}
+
+// selectLease makes the lease of a check's clause the one that its state's steps are about.
+func (w *workspace) selectLease(c *check, hasID bool) {
+	c.lease = auxiliary.Leases{Tx: w.tx}.Select(&c.state, c.clause, hasID, w.shadow)
+}
+
+// saveLease stages the selected lease of a check that has taken or renewed it.
+func (w *workspace) saveLease(c *check) {
+	auxiliary.Leases{Tx: w.tx}.Save(&c.lease, &c.state, c.clause, w.shadow)
+}
+
+// stage stages the new value of each key that has a changed state.
+func (w *workspace) stage() {
+	for i := range w.keys {
+		k := &w.keys[i]
+		for j := range w.checks {
+			if c := &w.checks[j]; c.changed && c.key == k {
+				value, expires := w.join(k)
+				w.put(k, value, expires)
+				break
+			}
+		}
+	}
+}
+
+// put stages the value of a key. An expiry of 0 deletes it.
+func (w *workspace) put(k *key, value []byte, expires int64) {
+	if w.shadow {
+		w.tx.Put(k.shadowName, value, expires)
+	} else {
+		w.tx.PutKey(&k.record, value, expires)
+	}
+}
+
+// join makes a key's value of its states: those that it had, in their order, and then the new ones.
+func (w *workspace) join(k *key) (value []byte, expires int64) {
+	j := joiner{value: append(w.tx.Draft(), severalStates), now: w.tx.Now}
+	for i := range k.states {
+		if s := &k.states[i]; s.check >= 0 && w.checks[s.check].changed {
+			j.addState(&w.checks[s.check].state)
+		} else {
+			j.add(append(j.begin(), s.Data...), s.Expires)
+		}
+	}
+	for i := range w.checks {
+		if c := &w.checks[i]; c.isNew && c.changed && c.key == k {
+			j.addState(&c.state)
+		}
+	}
+	value = w.tx.Keep(j.value)
+	if j.states <= 1 {
+		value = value[1+j.states*stateHeader:]
+	}
+	return value, j.expires
+}
+
+// joiner builds a value of several states, and leaves out those that are the same as an unused one.
+type joiner struct {
+	value        []byte
+	states       int
+	now, expires int64
+}
+
+// begin returns the value so far with room for a header, for a state to be appended to.
+func (j *joiner) begin() []byte { return append(j.value, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0) }
+
+func (j *joiner) addState(s *limit.State) { j.add(s.AppendTo(j.begin()), s.Expires()) }
+
+func (j *joiner) add(extended []byte, expires int64) {
+	if expires <= j.now {
+		j.value = extended[:len(j.value)]
+		return
+	}
+	header := extended[len(j.value):]
+	binary.LittleEndian.PutUint16(header, uint16(len(header)-stateHeader))
+	binary.LittleEndian.PutUint64(header[2:], uint64(expires))
+	j.value, j.states, j.expires = extended, j.states+1, max(j.expires, expires)
+}
+
+var errNoMemory = &call.Error{Code: call.NoMemory, Text: "the memory cap is reached and this call needs more: raise --max-memory, or wait for keys to expire"}
+
+// commit makes the call's writes, or none if they need memory that is not there.
+func (w *workspace) commit() *call.Error {
+	w.stage()
+	if !w.tx.Commit() {
+		return errNoMemory
+	}
+	return nil
+}
