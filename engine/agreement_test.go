@@ -51,7 +51,8 @@ func (n *node) expectNothingLeft() {
 func agreeOn(t *testing.T, g *traffic, calls int) {
 	w := newTwins(t)
 	for range calls {
-		if w.now += g.pause(w.now); g.oneIn(25) {
+		w.now += g.pause(w.now)
+		if g.oneIn(25) {
 			w.sweep()
 		}
 		g.last = w.check(g.next())
@@ -86,7 +87,8 @@ func TestLongTimelinesAgreeWithTheModel(t *testing.T) {
 			w := newTwins(t)
 			levels := 0
 			for i := range 5000 {
-				if w.now += ms + d.Int64N(4*ms); i > 3500 && d.oneIn(300) {
+				w.now += ms + d.Int64N(4*ms)
+				if i > 3500 && d.oneIn(300) {
 					w.now += d.Int64N(6 * second)
 				}
 				if d.oneIn(200) {

@@ -27,7 +27,8 @@ func (n *node) expectSameBatch(singly *node, lines []string) {
 func (w *workload) batch(most int64) []string {
 	lines := make([]string, w.magnitude(1, most))
 	for i := range lines {
-		if lines[i] = w.next(); lines[i] == "KEYS *" {
+		lines[i] = w.next()
+		if lines[i] == "KEYS *" {
 			return lines[:i+1] // a listing ends its batch
 		}
 	}

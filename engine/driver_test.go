@@ -55,12 +55,14 @@ func newNodeWith(t testing.TB, options engine.Options) *node {
 
 func (n *node) run(b *call.Batch) {
 	ran := true
-	if n.running = true; n.journal == nil {
+	n.running = true
+	if n.journal == nil {
 		n.Run(b, n.now)
 	} else {
 		n.receipt, ran = n.journal.Run(b, n.now)
 	}
-	if n.running = false; !ran {
+	n.running = false
+	if !ran {
 		n.t.Fatal("the journal refused a batch")
 	}
 }
@@ -286,7 +288,8 @@ func addClauses(b *call.Batch, c *call.Call, args [][]byte) *call.Error {
 		case "WAITED":
 			c.Waited = must(syntax.Duration(args[1]))
 		default:
-			if length = slices.IndexFunc(args, endsLimit); length < 0 {
+			length = slices.IndexFunc(args, endsLimit)
+			if length < 0 {
 				length = len(args)
 			}
 			clause.Limit = b.NewLimit()

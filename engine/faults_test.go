@@ -105,7 +105,8 @@ func TestChangeOfCountKeepsUsage(t *testing.T) {
 func TestCallsWithinTheRateAllPassAcrossWindows(t *testing.T) {
 	inEveryAlgorithm(t, func(n *node, algorithm string) {
 		for i := range 2500 {
-			if n.now += 2 * ms; i%250 == 249 {
+			n.now += 2 * ms
+			if i%250 == 249 {
 				n.sweep()
 			}
 			n.expect("0 ...", "TAKE k %s 3000 1s LEASE %d", algorithm, i)

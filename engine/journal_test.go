@@ -87,7 +87,8 @@ func TestReplicaAndRollbackHoldWhatIsCommitted(t *testing.T) {
 				r.leader.journal.Rollback()
 				r.leader.expectSameAs(r.replica, "the leader after a rollback")
 				// An election takes time, and either node may win it.
-				if r.replica.now, r.leader.journal = r.leader.now, nil; d.oneIn(2) {
+				r.replica.now, r.leader.journal = r.leader.now, nil
+				if d.oneIn(2) {
 					r.leader, r.replica = r.replica, r.leader
 				}
 				r.leader.now += ms
@@ -176,7 +177,8 @@ func TestWhatChangesNothingIsNotJournalled(t *testing.T) {
 			"TAKE k %s 1 1m LEASE a ID t", "TAKE k %s 1 1m LEASE b", "TAKE k %s 2 1m LEASE b COST 0",
 			"PEEK k %s 2 1m PENALTY 1m COST 3", "TAKE j %s 1 1m LEASE a AND norule", "TAKE j %s 0 1m LEASE a", "DEL %s", "RELEASE k %s",
 		} {
-			if r.leader.call(format, algorithm); r.leader.receipt.WroteIn != 0 || r.leader.journal.Dirty() {
+			r.leader.call(format, algorithm)
+			if r.leader.receipt.WroteIn != 0 || r.leader.journal.Dirty() {
 				t.Fatalf(format+" wrote something", algorithm)
 			}
 		}
@@ -266,7 +268,8 @@ func TestConcurrentCallsGetExactlyTheLimit(t *testing.T) {
 	beside.Go(func() {
 		for step := 0; !done.Load(); step = (step + 1) % engine.Shards {
 			r.leader.Sweep(step, clock.Load(), new(call.Batch))
-			if r.leader.Dump(step, nil); step%32 == 0 {
+			r.leader.Dump(step, nil)
+			if step%32 == 0 {
 				r.cut()
 			}
 		}
@@ -298,7 +301,8 @@ func TestGroupRunsInIsolation(t *testing.T) {
 			for range 300 {
 				b := batchOf("TAKE a fixed-window 1 1h", "TAKE b fixed-window 1 1h", "DEL a", "DBSIZE", "DEL b")
 				b.Calls[0].Group = int32(len(b.Calls))
-				if n.Run(b, start); b.Calls[0].Limited || b.Calls[1].Limited || b.Calls[3].Count != 1 {
+				n.Run(b, start)
+				if b.Calls[0].Limited || b.Calls[1].Limited || b.Calls[3].Count != 1 {
 					t.Errorf("a group saw part of another: %+v", b.Calls)
 					return
 				}

@@ -22,7 +22,8 @@ func (n *node) scan(cursor int64, glob string, count int, between func()) map[st
 		for _, key := range items(c) {
 			seen[key]++
 		}
-		if cursor = cursorOf(c); cursor < 0 || cursor >= 1<<53 || c.Err != nil {
+		cursor = cursorOf(c)
+		if cursor < 0 || cursor >= 1<<53 || c.Err != nil {
 			n.t.Fatalf("SCAN gave the cursor %d, and the error %v", cursor, c.Err)
 		} else if cursor == 0 {
 			return seen
@@ -40,7 +41,8 @@ func TestScanFindsEachKeyOnceWhileTheTableGrowsAndShrinks(t *testing.T) {
 	n.now += ms
 	added := 0
 	seen := n.scan(0, "kept:*", 200, func() {
-		switch added += 500; {
+		added += 500
+		switch {
 		case added <= 20_000:
 			n.fill("other:", added-500, added, "1s")
 		case added == 25_000:
@@ -66,7 +68,8 @@ func TestScanMissesNothingAcrossAFailover(t *testing.T) {
 	for {
 		// One engine in 4096 draws the same salt, and cannot tell the cursor from its own.
 		n := newNode(t)
-		if n.apply(old.dump()); cursorOf(n.call("SCAN 0 * 1"))>>40 != cursor>>40 {
+		n.apply(old.dump())
+		if cursorOf(n.call("SCAN 0 * 1"))>>40 != cursor>>40 {
 			expectBetween(t, "the keys seen", int64(len(n.scan(cursor, "*", 50, func() {}))), 500, 500)
 			return
 		}
@@ -83,7 +86,8 @@ func TestListingPastItsBoundIsAnError(t *testing.T) {
 	for range 50 {
 		b.AddQuery(&call.Keys{Match: []byte("*")})
 	}
-	if n.run(&b); len(items(&b.Calls[0])) != 100 || !matches(render(&b.Calls[49]), "ERR ...64 MiB...") {
+	n.run(&b)
+	if len(items(&b.Calls[0])) != 100 || !matches(render(&b.Calls[49]), "ERR ...64 MiB...") {
 		t.Fatalf("the first listing has %d keys, and the last the error %v", len(items(&b.Calls[0])), b.Calls[49].Err)
 	}
 }
@@ -97,7 +101,8 @@ func TestSlowMatchingIsRefusedInATransaction(t *testing.T) {
 		var b call.Batch
 		c := b.Add(call.OpKeys)
 		c.Query, c.Group = &call.Keys{Match: []byte(glob)}, 1
-		if n.run(&b); (c.Err != nil) != refused || !refused && len(items(c)) != 10 {
+		n.run(&b)
+		if (c.Err != nil) != refused || !refused && len(items(c)) != 10 {
 			t.Errorf("a glob of %d bytes gives %d keys and the error %v", len(glob), len(items(c)), c.Err)
 		}
 	}

@@ -93,7 +93,8 @@ func TestTokenIsFreedSoonAfterItsLease(t *testing.T) {
 		n.decide("%s", end)
 		n.now += minute
 		n.sweep()
-		if n.sweep(); n.Memory() != 0 {
+		n.sweep()
+		if n.Memory() != 0 {
 			t.Fatalf("after %s, %q is left", end, n.Contents(0))
 		}
 	}
@@ -103,7 +104,8 @@ func TestBusyKeyStaysSmall(t *testing.T) {
 	inEveryAlgorithm(t, func(n *node, algorithm string) {
 		var peak int64
 		for i := range 4000 {
-			if n.now += ms; i%500 == 0 {
+			n.now += ms
+			if i%500 == 0 {
 				n.sweep()
 			}
 			n.expect("0 ...", "TAKE k %s 2000 1s LEASE %d", algorithm, i)

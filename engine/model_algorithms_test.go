@@ -81,7 +81,8 @@ func (u bucketUsage) charged(l spec, t, cost int64, _ string) usage {
 }
 
 func (u bucketUsage) refunded(l spec, t, n, _ int64) usage {
-	if u = u.under(l, t); l.algorithm != "leaky-bucket" {
+	u = u.under(l, t)
+	if l.algorithm != "leaky-bucket" {
 		u.used = notNegative(sub(u.used, rat(n)))
 	}
 	return u
@@ -100,7 +101,8 @@ func (u windowUsage) free(l spec, t int64) *big.Rat {
 
 func (u windowUsage) charged(l spec, t, cost int64, _ string) usage {
 	if u.unused(t) {
-		if u = (windowUsage{opened: t}); l.from != 0 {
+		u = (windowUsage{opened: t})
+		if l.from != 0 {
 			u.opened = l.from + floor(big.NewRat(t-l.from, l.period)).Num().Int64()*l.period
 		}
 		u.closes = u.opened + l.period

@@ -128,7 +128,8 @@ func (m model) demands(r request, now int64) (demands []*demand, ok bool) {
 			d.modelState = modelState{usage: freshUsage(c.algorithm)}
 		}
 		if bucket, isBucket := d.usage.(bucketUsage); isBucket {
-			if d.usage = bucket.under(c.spec, now); d.overdrawn(now) {
+			d.usage = bucket.under(c.spec, now)
+			if d.overdrawn(now) {
 				return nil, false
 			}
 		}
@@ -205,7 +206,8 @@ func describe(answer *call.Decision, demands []*demand, now, guess int64) {
 			shown = d
 		}
 	}
-	if answer.Which = shown.which; shown.count != 0 {
+	answer.Which = shown.which
+	if shown.count != 0 {
 		answer.Limit, answer.Remaining = shown.capacity(), shown.remaining(now)
 		answer.Reset = firstMoment(guess, func(wait int64) bool { return now+wait >= shown.lockedUntil && shown.unused(now+wait) })
 	}
@@ -225,7 +227,8 @@ func (m model) number(r request, now int64) (n int64) {
 			delete(m, name)
 		} else if leases, ok := state.usage.(leaseUsage); ok {
 			if held, live := leases.live(c.lease, now); live {
-				if n, state.usage = 1, leases.without(c.lease); r.op == "RENEW" {
+				n, state.usage = 1, leases.without(c.lease)
+				if r.op == "RENEW" {
 					state.usage = leases.charged(spec{period: held.life}, now, held.units, c.lease)
 				}
 				m[name] = state

@@ -98,7 +98,8 @@ func takeByStep(r *run, c *call.Call, l *limit.Limit, rule *rules.Rule, record *
 	}
 	if !limited {
 		var err error
-		if wait, err = state.Charge(check.cost); err != nil {
+		wait, err = state.Charge(check.cost)
+		if err != nil {
 			return false
 		}
 	}

@@ -20,7 +20,8 @@ func variantTraffic(d dice, variant string) *traffic {
 	}
 	g := newTraffic(d, algorithm)
 	l := &g.limits[0]
-	if l.perCall = false; algorithm != variant {
+	l.perCall = false
+	if algorithm != variant {
 		l.warmup = max(ms, min(year, pick(d, d.span(*l), 3*l.period)))
 	}
 	return g
@@ -55,7 +56,8 @@ func TestMostAdmittedInAnyPeriod(t *testing.T) {
 				n.now += g.pause(n.now)
 				r := g.take()
 				c := n.call("%s", r)
-				if g.last = c.Decision; c.Err == nil && !c.Limited {
+				g.last = c.Decision
+				if c.Err == nil && !c.Limited {
 					passed = append(passed, passage{n.now + c.Wait, r.clauses[0].cost})
 					largest = max(largest, r.clauses[0].cost)
 				}
@@ -89,7 +91,8 @@ func tellsTheTruth(t *testing.T, g *traffic) {
 		g.change()
 		r := g.take()
 		c := n.call("%s", r)
-		if g.last = c.Decision; c.Err != nil {
+		g.last = c.Decision
+		if c.Err != nil {
 			continue
 		}
 		if wait := call.RoundUp(c.Wait, time.Millisecond) * ms; c.Limited && wait > 0 {
@@ -142,7 +145,8 @@ func TestDenialsLeaveNoTrace(t *testing.T) {
 				some.now = all.now
 				r := g.take()
 				c := all.call("%s", r)
-				if g.last = c.Decision; !c.Limited || d.oneIn(4) {
+				g.last = c.Decision
+				if !c.Limited || d.oneIn(4) {
 					some.expect(render(c), "%s", r)
 				}
 			}
@@ -155,7 +159,8 @@ func TestSweepingChangesNoAnswer(t *testing.T) {
 	eachSeed(t, 20, func(t *testing.T, d dice) {
 		kept, swept, g := newNode(t), newNode(t), newWorkload(d)
 		for range 400 {
-			if swept.now += g.pause(); d.oneIn(2) {
+			swept.now += g.pause()
+			if d.oneIn(2) {
 				swept.sweep()
 			}
 			kept.now = swept.now
@@ -174,7 +179,8 @@ func TestLateRefundFreesNothingOfALaterWindow(t *testing.T) {
 			// The second engine never sees the first grant, so it has all that a refund may free.
 			n, without := newNode(t), newNode(t)
 			l := d.spec(algorithm, false)
-			if l.count += 100; algorithm == "fixed-window" {
+			l.count += 100
+			if algorithm == "fixed-window" {
 				l.from = start // or the first grant would move the later windows
 			}
 			n.now += d.span(l)

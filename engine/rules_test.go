@@ -139,7 +139,8 @@ func TestNumberOfRulesIsBounded(t *testing.T) {
 	}
 	n.expect("night ...", "LIST")
 	n.now += second
-	if n.sweep(); load(text) != "OK" {
+	n.sweep()
+	if load(text) != "OK" {
 		t.Fatal("the most rules were refused")
 	}
 	n.expect("ERR ...100000 rules", "SET more BLOCK")

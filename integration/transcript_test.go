@@ -59,7 +59,8 @@ func splitArguments(line string) (args []string, err error) {
 		case '\'':
 			arg = strings.Trim(arg, "'")
 		case '"':
-			if arg, err = strconv.Unquote(arg); err != nil {
+			arg, err = strconv.Unquote(arg)
+			if err != nil {
 				return nil, err
 			}
 		}

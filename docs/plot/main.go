@@ -55,7 +55,8 @@ func (k *key) take(at time.Duration) (goes time.Duration, granted bool) {
 	made := &k.batch.Calls[0]
 	k.calls++
 	made.Clauses[0].Lease = fmt.Appendf(nil, "%08d", k.calls)
-	if k.Run(&k.batch, origin.Add(at).UnixNano()); made.Err != nil {
+	k.Run(&k.batch, origin.Add(at).UnixNano())
+	if made.Err != nil {
 		panic(made.Err)
 	}
 	return at + time.Duration(made.Wait), !made.Limited

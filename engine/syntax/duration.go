@@ -41,7 +41,8 @@ func Duration(word []byte) (int64, error) {
 			if string(rest[numberEnd:unitEnd]) == "M" {
 				return 0, errAmbiguous
 			}
-			if unit = unitNamed(rest[numberEnd:unitEnd]); unit == 0 {
+			unit = unitNamed(rest[numberEnd:unitEnd])
+			if unit == 0 {
 				return 0, errDuration
 			}
 		}
@@ -53,7 +54,8 @@ func Duration(word []byte) (int64, error) {
 			return 0, errTooLong
 		}
 		total += part
-		if rest = rest[unitEnd:]; len(rest) == 0 {
+		rest = rest[unitEnd:]
+		if len(rest) == 0 {
 			return total, nil
 		}
 	}

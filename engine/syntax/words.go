@@ -87,7 +87,8 @@ func Split(words [][]byte, line []byte, comments bool) ([][]byte, error) {
 		word := line[start:i]
 		if !ends(i) {
 			var used int
-			if word, used = unquote(word, line[i:]); used == 0 || !ends(i+used) {
+			word, used = unquote(word, line[i:])
+			if used == 0 || !ends(i+used) {
 				return words, ErrQuotes
 			}
 			i += used

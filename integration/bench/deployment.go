@@ -65,7 +65,8 @@ func (b *bench) deploy(s setup, use func(*deployment) error) error {
 			return err
 		}
 		defer os.RemoveAll(dir)
-		if config.TLS, config.Args, err = selfSigned(dir, s.redis); err != nil {
+		config.TLS, config.Args, err = selfSigned(dir, s.redis)
+		if err != nil {
 			return err
 		}
 	}
@@ -96,7 +97,8 @@ func (d *deployment) startThrottled(binary string, config harness.Config) (err e
 		config.Args = append(config.Args, "--durability", string(d.durability))
 	}
 	if !d.threeNodes {
-		if d.target, err = harness.NewServer(config); err != nil {
+		d.target, err = harness.NewServer(config)
+		if err != nil {
 			return err
 		}
 		d.Nodes = append(d.Nodes, d.target)
@@ -110,7 +112,8 @@ func (d *deployment) startThrottled(binary string, config harness.Config) (err e
 	if err := d.Start(); err != nil {
 		return err
 	}
-	if d.target, err = d.Leader(); err == nil && d.follower {
+	d.target, err = d.Leader()
+	if err == nil && d.follower {
 		d.target = d.Others(d.target)[0]
 	}
 	return err
@@ -145,7 +148,8 @@ func (d *deployment) startRedis(program string, config harness.Config) error {
 			args = append(args, "--replicaof", "127.0.0.1", harness.Port(d.target.Addr))
 		}
 		argv := slices.Concat(config.Wrap, []string{program, "--dir", node.DataDir}, args, redisFlags, redisDurability[d.durability], config.Args)
-		if node.Process, err = harness.Spawn(harness.Command(nil, argv[0], argv[1:]...)); err != nil {
+		node.Process, err = harness.Spawn(harness.Command(nil, argv[0], argv[1:]...))
+		if err != nil {
 			return err
 		}
 		if err := node.WaitReady(); err != nil {

@@ -125,7 +125,8 @@ func (b *bench) growAndExpire() (cells []string, err error) {
 		if err != nil {
 			return err
 		}
-		if full, _, err = resident(d.target); err != nil {
+		full, _, err = resident(d.target)
+		if err != nil {
 			return err
 		}
 		expiring, err := longestPing(d.target, func() error {

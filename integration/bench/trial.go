@@ -197,7 +197,8 @@ func (b *bench) underLoad(d *deployment, t trial, work func() error) (*sample, e
 }
 
 func usages(d *deployment) (servers, own usage, err error) {
-	if servers, err = d.usage(); err == nil {
+	servers, err = d.usage()
+	if err == nil {
 		own, err = usageOf(os.Getpid())
 	}
 	return servers, own, err

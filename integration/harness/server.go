@@ -42,16 +42,19 @@ type Server struct {
 func NewServer(cfg Config) (s *Server, err error) {
 	cfg.Args, cfg.Env = slices.Clone(cfg.Args), slices.Clone(cfg.Env)
 	s = &Server{Config: cfg}
-	if s.Addr, err = FreeAddr(); err != nil {
+	s.Addr, err = FreeAddr()
+	if err != nil {
 		return nil, err
 	}
 	if cfg.HTTP {
-		if s.HTTPAddr, err = FreeAddr(); err != nil {
+		s.HTTPAddr, err = FreeAddr()
+		if err != nil {
 			return nil, err
 		}
 	}
 	if !cfg.InMemory {
-		if s.tempDir, err = os.MkdirTemp("", "throttled-data-"); err != nil {
+		s.tempDir, err = os.MkdirTemp("", "throttled-data-")
+		if err != nil {
 			return nil, err
 		}
 		s.DataDir = s.tempDir

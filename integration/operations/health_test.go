@@ -89,7 +89,8 @@ func addressPair(t *testing.T) (clients, web string) {
 		web = net.JoinHostPort("127.0.0.1", strconv.Itoa(port+3000))
 		// The harness claims a port by its UDP twin, and above this one are the ephemeral ports.
 		if claim, err := net.ListenPacket("udp", web); err == nil {
-			if t.Cleanup(func() { claim.Close() }); port+3000 < 32000 {
+			t.Cleanup(func() { claim.Close() })
+			if port+3000 < 32000 {
 				return clients, web
 			}
 		}

@@ -67,7 +67,8 @@ func TestExactRulesAreOnlyForThoseWhoMaySeeKeys(t *testing.T) {
 		client.Expect("CL.TAKE user:alice AND user:bob", "1 ...")
 		scrape(t, s, c.insider).want(t, series{exact: 1, prefix: 1})
 		public := scrape(t, s, c.stranger)
-		if public.want(t, series{prefix: 1}); public.count("alice") > 0 {
+		public.want(t, series{prefix: 1})
+		if public.count("alice") > 0 {
 			t.Error("a stranger is shown a key")
 		}
 	}

@@ -133,7 +133,8 @@ func TestBadCertificatesStopStartUp(t *testing.T) {
 		"--tls-client-ca": files.flags("--tls-client-ca", junk),
 	} {
 		output := run(t, 1, nil, append(flags, "--in-memory", "--listen", harness.Addr(t), "--http", "off")...)
-		if contains(t, output, named); strings.Count(output, "\n") != 1 {
+		contains(t, output, named)
+		if strings.Count(output, "\n") != 1 {
 			t.Errorf("want one line: %s", output)
 		}
 	}

@@ -106,7 +106,8 @@ func (c campaign) Run(ctx context.Context) error {
 		})
 	}
 	clusters.Wait()
-	if fmt.Printf("\nIn %v, in the rounds that passed:\n%v", time.Since(start).Round(time.Second), sum); failures > 0 {
+	fmt.Printf("\nIn %v, in the rounds that passed:\n%v", time.Since(start).Round(time.Second), sum)
+	if failures > 0 {
 		return fmt.Errorf("%d rounds failed", failures)
 	}
 	return nil

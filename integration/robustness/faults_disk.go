@@ -36,7 +36,8 @@ var diskFaults = []fault{
 	{"failing disk", needsDisk, func(s *scene) error {
 		m := s.victim()
 		s.SetDisks(model.Pick(s.random, []disk.Condition{disk.Failing, disk.FailingSyncs}), m)
-		if _ = m.Wait(harness.Patience); !m.Exited() {
+		_ = m.Wait(harness.Patience)
+		if !m.Exited() {
 			return fmt.Errorf("%v runs on with a disk that fails", m)
 		}
 		s.SetDisks(disk.Healthy, m)

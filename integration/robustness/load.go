@@ -159,7 +159,8 @@ func (l *load) write(ctx context.Context, c *client, ledger *model.Ledger, rando
 			}
 		}
 		start := l.now()
-		if c.send(calls); l.kind == everything {
+		c.send(calls)
+		if l.kind == everything {
 			took = l.now() - start
 		}
 	}
@@ -225,14 +226,16 @@ func (c *client) send(calls []model.Call) (answered bool) {
 	answered = true
 	for _, call := range calls {
 		for range call.Commands {
-			if result.Reply = (harness.Reply{}); err == nil {
+			result.Reply = (harness.Reply{})
+			if err == nil {
 				result.Reply, err = c.conn.Receive()
 			}
 		}
 		result.Received = l.now()
 		call.Finish(result)
 		answered = answered && result.Answered()
-		if l.calls.Add(1); result.Refused() {
+		l.calls.Add(1)
+		if result.Refused() {
 			l.refused.Add(1)
 		} else if result.InDoubt() {
 			l.inDoubt.Add(1)

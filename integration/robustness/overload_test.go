@@ -128,7 +128,8 @@ func callRange(t *testing.T, c *harness.Client, format string, from, count int) 
 func TestTenThousandClientsShareOneQuotaExactly(t *testing.T) {
 	const clients, quota = 10_000, 15_000
 	var limit syscall.Rlimit
-	if harness.Check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)); limit.Cur < clients+1000 {
+	harness.Check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	if limit.Cur < clients+1000 {
 		harness.Missing(t, "the limit on open files is too low")
 	}
 	o := startOverload(t, "--max-clients", strconv.Itoa(clients+100))

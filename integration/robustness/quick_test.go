@@ -79,7 +79,8 @@ func TestEveryPointIsCrashedAt(t *testing.T) {
 		return err
 	}))
 	slices.Sort(found)
-	if slices.Sort(covered); !slices.Equal(slices.Compact(found), covered) {
+	slices.Sort(covered)
+	if !slices.Equal(slices.Compact(found), covered) {
 		t.Errorf("the server has the points %v, and the tests crash at %v", found, covered)
 	}
 }

@@ -68,12 +68,14 @@ func (r round) run(ctx context.Context) (totals, error) {
 	var err error
 	if r.mixed {
 		t.upgrade = &upgrade{to: r.binary}
-		if t.upgrade.from, err = harness.BuildRelease1(); err != nil {
+		t.upgrade.from, err = harness.BuildRelease1()
+		if err != nil {
 			return t.totals, err
 		}
 		config.Binary = t.upgrade.from
 	}
-	if t.Rig, err = rig.Start(rig.Options{Size: r.size, Config: config, OwnDisks: rig.Mountable() == nil}); err == nil {
+	t.Rig, err = rig.Start(rig.Options{Size: r.size, Config: config, OwnDisks: rig.Mountable() == nil})
+	if err == nil {
 		t.load = startLoad(t.Rig, r.seed, kind, max(r.pipeline, shortPipeline))
 		t.progress = startProgress(t.Rig)
 		err = t.inflictAll(ctx, r)

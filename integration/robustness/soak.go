@@ -165,7 +165,8 @@ func (s soak) Run(ctx context.Context) error {
 	}()
 	thirds, err := s.watch(ctx, cluster.Nodes)
 	stop(nil)
-	if <-churned; err != nil {
+	<-churned
+	if err != nil {
 		return err
 	}
 	fmt.Printf("middle third %v\n  last third %v\n", thirds[1], thirds[2])

@@ -28,7 +28,8 @@ func (s *Store) Load(files [][]byte) error {
 	config := &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
 	if len(files) > 2 {
 		config.ClientAuth = tls.RequireAndVerifyClientCert
-		if config.ClientCAs, err = Authorities(files[2]); err != nil {
+		config.ClientCAs, err = Authorities(files[2])
+		if err != nil {
 			return err
 		}
 	}

@@ -112,7 +112,8 @@ func (t *Table) home(hash uint64) int { return homeAmong(uint64(len(t.slots)), h
 func (t *Table) tag(hash uint64) uint32 { return uint32(hash>>24) &^ t.offsetMask }
 
 func (t *Table) next(slot int) int {
-	if slot++; slot == len(t.slots) {
+	slot++
+	if slot == len(t.slots) {
 		return 0
 	}
 	return slot

@@ -48,7 +48,8 @@ func (w *twins) put(c Cursor, name string, e entry) {
 	if grown := w.group.Bytes.Load() - before; grown > growth {
 		w.t.Fatalf("%d bytes were charged, and %d foretold", grown, growth)
 	}
-	if w.want[name] = e; e.expires == 0 {
+	w.want[name] = e
+	if e.expires == 0 {
 		delete(w.want, name)
 	}
 	w.find(name)
@@ -122,10 +123,12 @@ func TestSweepGivesTheMappingBack(t *testing.T) {
 	}
 	full := len(w.arenaMemory)
 	never := func(*Record) bool { return false }
-	if w.Sweep(1, true, never); w.Len() != 100 || len(w.arenaMemory) > full/20 {
+	w.Sweep(1, true, never)
+	if w.Len() != 100 || len(w.arenaMemory) > full/20 {
 		t.Fatalf("%d records keep %d of %d bytes", w.Len(), len(w.arenaMemory), full)
 	}
-	if w.Sweep(2, true, never); w.arenaMemory != nil || w.group.Bytes.Load() != 0 {
+	w.Sweep(2, true, never)
+	if w.arenaMemory != nil || w.group.Bytes.Load() != 0 {
 		t.Fatalf("an empty table keeps %d bytes", len(w.arenaMemory))
 	}
 }
@@ -151,7 +154,8 @@ func TestLargeTableRestsBetweenSweeps(t *testing.T) {
 		urgent bool
 		left   int
 	}{{1, false, 2}, {2, false, 2}, {2, true, 1}, {3, false, 1}, {3, false, 1}, {3, false, 0}} {
-		if w.Sweep(step.now, step.urgent, never); w.Len() != lasting+step.left {
+		w.Sweep(step.now, step.urgent, never)
+		if w.Len() != lasting+step.left {
 			t.Fatalf("%d records are left after %+v", w.Len(), step)
 		}
 	}
@@ -164,14 +168,16 @@ func TestChurnKeepsItsArenaUntilItStops(t *testing.T) {
 	now := int64(1)
 	for ; now < 10*life; now++ {
 		w.churn(100_000+int(now)*rate, rate, now+life)
-		if w.Sweep(now, true, never); now <= 5*life {
+		w.Sweep(now, true, never)
+		if now <= 5*life {
 			arena = &w.arena[0]
 		}
 		if resident := max(len(w.arena), w.touched); arena != &w.arena[0] || resident > 2*w.liveBytes {
 			t.Fatalf("at %d the arena has moved, or has %d bytes for %d", now, resident, w.liveBytes)
 		}
 	}
-	if w.Sweep(now, true, never); max(len(w.arena), w.touched) > w.liveBytes+firstOffset {
+	w.Sweep(now, true, never)
+	if max(len(w.arena), w.touched) > w.liveBytes+firstOffset {
 		t.Fatalf("a quiet table keeps %d bytes for %d", max(len(w.arena), w.touched), w.liveBytes)
 	}
 }

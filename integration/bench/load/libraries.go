@@ -51,7 +51,8 @@ func DialRueidis(addr string, shape Shape) (Generator, error) {
 		}
 		replies = make([][]int64, len(built))
 		for i, result := range client.DoMulti(ctx, built...) {
-			if replies[i], err = result.AsIntSlice(); err != nil {
+			replies[i], err = result.AsIntSlice()
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -36,7 +36,8 @@ func FuzzTally(f *testing.F) {
 		for len(wire) > 0 {
 			n := min(len(wire), int(cut)+1)
 			done, denied, err := replied.add(b, wire[:n])
-			if wire = wire[n:]; err != nil && counts[2] > 0 && strings.Contains(err.Error(), "-OOM") {
+			wire = wire[n:]
+			if err != nil && counts[2] > 0 && strings.Contains(err.Error(), "-OOM") {
 				return
 			}
 			if err != nil || done != (len(wire) == 0) || done && denied != counts[1] {

@@ -86,7 +86,8 @@ func (o *object) sync() {
 // losePower takes back all that is not synced, here and below. With tear, each
 // such sector may have reached the disk after all.
 func (o *object) losePower(tear *rand.Rand) {
-	if o.names = maps.Clone(o.syncedNames); tear == nil || tear.IntN(2) == 0 {
+	o.names = maps.Clone(o.syncedNames)
+	if tear == nil || tear.IntN(2) == 0 {
 		o.size = o.syncedSize
 	}
 	for _, index := range slices.Sorted(maps.Keys(o.before)) {

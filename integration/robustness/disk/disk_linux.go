@@ -59,7 +59,8 @@ type Disk struct {
 func New() (d *Disk, err error) {
 	d = &Disk{root: newObject(true), syncTime: HealthySync}
 	d.changed.L = &d.mutex
-	if d.Path, err = os.MkdirTemp("", "throttled-disk-"); err != nil {
+	d.Path, err = os.MkdirTemp("", "throttled-disk-")
+	if err != nil {
 		return nil, err
 	}
 	if err := d.mount(); err != nil {

@@ -111,7 +111,8 @@ func (g *Group) explain(history []porcupine.Operation) string {
 	var stuck *operation
 	for i := range g.history {
 		if o := &g.history[i]; !slices.Contains(order, i) {
-			if fmt.Fprintln(&text, o); !o.InDoubt() && (stuck == nil || o.Received < stuck.Received) {
+			fmt.Fprintln(&text, o)
+			if !o.InDoubt() && (stuck == nil || o.Received < stuck.Received) {
 				stuck = o
 			}
 		}

@@ -81,7 +81,8 @@ func (s *state) run(c command) expectation {
 		return s.delete(first.key)
 	case setRule:
 		had := s.rule != noRule
-		if s.rule = int8(c.amount); c.amount == noRule {
+		s.rule = int8(c.amount)
+		if c.amount == noRule {
 			return boolean(had)
 		}
 		return acknowledged
@@ -180,7 +181,8 @@ func (s *state) decide(c command) expectation {
 	granted := token{live: true, owner: int8(c.clauses[0].key.index)}
 	for which, clause := range c.clauses {
 		if c.verb != peek && s.count(clause) != unlimited {
-			if s.used[clause.key.index] += s.growth(clause); clause.key.algorithm == concurrency {
+			s.used[clause.key.index] += s.growth(clause)
+			if clause.key.algorithm == concurrency {
 				s.leases[clause.lease], granted.lease = int8(clause.cost), int8(clause.lease+1)
 			}
 		}

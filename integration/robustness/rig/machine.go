@@ -39,7 +39,8 @@ func (m *Machine) Impaired() bool {
 }
 
 func (m *Machine) mount() (err error) {
-	if m.Disk, err = disk.New(); err == nil {
+	m.Disk, err = disk.New()
+	if err == nil {
 		m.DataDir = filepath.Join(m.Disk.Path, "data")
 	}
 	return err

@@ -54,18 +54,21 @@ var Mountable = sync.OnceValue(func() error {
 // Start launches a cluster and waits until it is healthy. The rig must be closed, even after an error.
 func Start(options Options) (r *Rig, err error) {
 	r = &Rig{}
-	if r.scratch, err = os.MkdirTemp("", "throttled-rig-"); err != nil {
+	r.scratch, err = os.MkdirTemp("", "throttled-rig-")
+	if err != nil {
 		return r, err
 	}
 	options.Config.Tags = []string{"faults"}
-	if r.cluster, err = harness.NewCluster(options.Size, options.Config); err != nil {
+	r.cluster, err = harness.NewCluster(options.Size, options.Config)
+	if err != nil {
 		return r, err
 	}
 	var peers []string
 	for _, node := range r.cluster.Nodes {
 		peers = append(peers, node.PeerAddr)
 	}
-	if r.Network, err = network.New(peers); err != nil {
+	r.Network, err = network.New(peers)
+	if err != nil {
 		return r, err
 	}
 	for i, node := range r.cluster.Nodes {

@@ -75,7 +75,8 @@ func (b *bystander) run(ctx context.Context) {
 
 func (b *bystander) take() (err error) {
 	if b.conn == nil {
-		if b.conn, err = b.node.Dial(); err != nil {
+		b.conn, err = b.node.Dial()
+		if err != nil {
 			return err
 		}
 	}
