@@ -42,9 +42,13 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	for i, r := range rounds {
 		r.seed, r.bound = *seed*100+uint64(i), harness.Patience // A busy machine must not fail a test.
 		running.Go(func() {
-			if totals, err := r.run(t.Context()); err != nil {
+			totals, err := r.run(t.Context())
+			if err != nil {
 				t.Errorf("with -seed %d: %v", *seed, err)
-			} else if t.Logf("\n%v", totals); totals.checked() == 0 || totals.faultCount() != len(r.faults) {
+				return
+			}
+			t.Logf("\n%v", totals)
+			if totals.checked() == 0 || totals.faultCount() != len(r.faults) {
 				t.Errorf("with -seed %d: round %d did not do its work", *seed, i)
 			}
 		})
