@@ -1,8 +1,8 @@
 package cluster
 
 import (
+	"context"
 	"errors"
-	"io"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -10,13 +10,17 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"throttled/engine/call"
+	"throttled/cluster/internal/clock"
+	"throttled/cluster/internal/replica"
+	"throttled/cluster/internal/timeout"
+	"throttled/engine"
+	"throttled/persistence"
 )
 
 const (
-	// trailingEntries is the least that a snapshot leaves of the log. A deposed leader has
-	// only a few entries of its own, so a node that needs a snapshot never has a
-	// log that runs past it, which would be sent it for ever (hashicorp/raft#697).
+	// trailingEntries is how many entries a snapshot leaves in the log at least. A node whose log
+	// runs past a snapshot that it needs is sent that snapshot for ever (hashicorp/raft#697).
+	// That cannot happen here, because a deposed leader has far fewer entries of its own than this.
 	trailingEntries = 128
 
 	minLogBytes = 16 << 20
@@ -27,94 +31,80 @@ const (
 	snapshotRetry = time.Second
 )
 
-// compactor takes snapshots by the size of the log. Raft would count entries, every few minutes.
+// compactor takes a snapshot when the log has grown large, so that Raft can delete its start.
+// Raft by itself would count entries instead of bytes, and only every few minutes.
 type compactor struct {
+	group     *group
+	machine   *replica.StateMachine
+	engine    *engine.Engine
+	snapshots *persistence.Snapshots
+
+	// requests has room for one request.
 	requests chan struct{}
-	running  atomic.Int64
-	taken    atomic.Int64
+	// running counts the snapshots that are under way, and taken those that have succeeded.
+	running, taken atomic.Int64
 }
 
-// StartSnapshot asks for a snapshot, whatever the size of the log.
-func (n *Node) StartSnapshot() { nudge(n.compactor.requests) }
+// request asks for a snapshot, and does not wait for it.
+func (c *compactor) request() {
+	select {
+	case c.requests <- struct{}{}:
+	default:
+	}
+}
 
-func (n *Node) compact() {
+// run takes each snapshot that is due or requested, until ctx ends.
+func (c *compactor) run(ctx context.Context) {
 	for {
 		select {
-		case <-n.ctx.Done():
+		case <-ctx.Done():
 			return
-		case <-n.compactor.requests:
-		case <-time.After(pollInterval):
-			if !n.snapshotDue() {
+		case <-c.requests:
+		case <-time.After(timeout.PollInterval):
+			if !c.snapshotDue() {
 				continue
 			}
 		}
-		if err := n.snapshot().Error(); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
-			pause(n.ctx, snapshotRetry) // Raft has logged why
+		err := c.snapshot().Error()
+		if err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+			clock.Pause(ctx, snapshotRetry) // Raft has logged the error.
 		}
 	}
 }
 
-// snapshot returns when the snapshot is done.
-func (n *Node) snapshot() raft.SnapshotFuture {
-	n.compactor.running.Add(1)
-	defer n.compactor.running.Add(-1)
-	future := n.raft.Snapshot()
+// snapshot takes a snapshot, and returns when it is done.
+func (c *compactor) snapshot() raft.SnapshotFuture {
+	c.running.Add(1)
+	defer c.running.Add(-1)
+	future := c.group.raft.Snapshot()
 	if future.Error() == nil {
-		n.compactor.taken.Add(1)
+		c.taken.Add(1)
 	}
 	return future
 }
 
-// snapshotDue weighs the cost of writing the table out against that of a long log.
-func (n *Node) snapshotDue() bool {
-	table := n.options.Engine.Memory()
+// snapshotDue weighs the cost of writing out the engine's state against that of a long log.
+func (c *compactor) snapshotDue() bool {
+	table := c.engine.Memory()
 	limit := max(minLogBytes, min(8*table, comfortableLogBytes), table/2)
 	// A member that is restoring one snapshot needs the log from there on, or it would be sent the next.
-	if n.raft.State() == raft.Leader && slices.ContainsFunc(n.members(), func(m raft.Server) bool {
-		seen := n.sight(m)
-		return seen.fresh() && !n.keepsUp(seen.Applied)
+	if c.group.raft.State() == raft.Leader && slices.ContainsFunc(c.group.members(), func(m raft.Server) bool {
+		health := c.group.health(m)
+		return health.Fresh() && !c.group.keepsUp(health.Applied)
 	}) {
 		limit *= catchUpFactor
 	}
-	return n.fsm.logBytes.Load() > limit || n.directory.Snapshots.Unreadable()
+	return c.machine.LogBytes() > limit || c.snapshots.Unreadable()
 }
 
 // firstNeededEntry is where compaction stops, so that a distant member that keeps
 // up is not sent a snapshot. Followers leave those entries too, since they may lead next.
-func (n *Node) firstNeededEntry() uint64 {
+func (c *compactor) firstNeededEntry() uint64 {
 	needed := uint64(math.MaxUint64)
-	for _, seen := range n.peers.all() {
-		if seen.fresh() && n.keepsUp(seen.Applied) {
-			needed = min(needed, seen.Applied)
+	for _, health := range c.group.peers.All() {
+		if health.Fresh() && c.group.keepsUp(health.Applied) {
+			needed = min(needed, health.Applied)
 		}
 	}
 	return needed
-}
-
-var errBehind = &call.Error{Code: call.TryAgain, Text: "this node is behind the leader: take the backup from another"}
-
-// Backup returns a snapshot with every change that was acknowledged before the call.
-func (n *Node) Backup() (io.ReadCloser, *call.Error) {
-	leader, failure := n.askLeader(hello{Purpose: forBarrier})
-	if failure != nil {
-		return nil, errNotLeading
-	}
-	if n.untilLeader(func() outcome {
-		if n.fsm.current().Index < leader.Applied {
-			return notApplied
-		}
-		return answered
-	}) != answered {
-		return nil, errBehind
-	}
-	future := n.snapshot()
-	err := future.Error()
-	var content io.ReadCloser
-	if err == nil {
-		_, content, err = future.Open()
-	}
-	if err != nil {
-		return nil, &call.Error{Code: call.TryAgain, Text: "cannot take a snapshot: " + err.Error()}
-	}
-	return content, nil
 }

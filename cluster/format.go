@@ -2,72 +2,65 @@ package cluster
 
 import (
 	"slices"
-	"time"
 
-	"github.com/hashicorp/raft"
-
-	"throttled/engine/call"
+	"throttled/cluster/internal/logging"
+	"throttled/cluster/internal/peer"
+	"throttled/cluster/internal/replica"
 	"throttled/engine/format"
 	"throttled/persistence"
 )
 
+// formatKeeper raises the cluster's data format when every member can read a later one.
+//
 // The cluster's format is the version in the header of the last entry that
 // opened an epoch. It is therefore the same on every node at each point of the
-// log, and never changes within an epoch. It rises when a leader finds that
-// every member's release knows a later one: that leader opens a new epoch.
+// log, and never changes within an epoch. To raise it, a leader opens a new epoch.
+type formatKeeper struct {
+	group     *group
+	machine   *replica.StateMachine
+	directory *persistence.Directory
+	warnings  *logging.Warnings
+	// probe is group.probe.
+	probe func() []peer.Info
+}
 
-// commonFormat returns the newest format that every member is known to read.
-// A member that does not answer may be running any release. Cards from a probe
-// count too, since they may be of listed peers that have not joined yet.
-func (n *Node) commonFormat(probed []card) int {
-	format := persistence.Format
+// common returns the newest format that every member is known to read. A member that does not
+// answer may be running any release. The answers to a probe count too, since they may come from
+// seeds that have not joined yet.
+func (k *formatKeeper) common(probed []peer.Info) format.Version {
+	version := format.Newest
 	for _, c := range probed {
 		if c.ID != "" {
-			format = min(format, c.Format)
+			version = min(version, c.Format)
 		}
 	}
-	for _, member := range n.members() {
-		if seen := n.sight(member); seen.fresh() {
-			format = min(format, seen.Format)
-		} else if !slices.ContainsFunc(probed, func(c card) bool { return c.ID == string(member.ID) }) {
-			format = 1
+	for _, member := range k.group.members() {
+		if health := k.group.health(member); health.Fresh() {
+			version = min(version, health.Format)
+		} else if !slices.ContainsFunc(probed, func(c peer.Info) bool { return c.ID == string(member.ID) }) {
+			version = format.V1
 		}
 	}
-	return max(format, n.fsm.current().Format)
+	return max(version, k.machine.Position().Format)
 }
 
-// openingFormat returns the format for a new epoch. A new cluster asks its
-// peers, so that it need not wait to hear from them to have the newest.
-func (n *Node) openingFormat() int {
-	if at := n.fsm.current(); !at.Formed && at.Format < persistence.Format {
-		return n.commonFormat(n.probe())
+// forNewEpoch returns the format for an epoch that is about to open. A new cluster probes its
+// seeds, so that it has the newest format from its first call.
+func (k *formatKeeper) forNewEpoch() format.Version {
+	if at := k.machine.Position(); !at.Formed && at.Format < format.Newest {
+		return k.common(k.probe())
 	}
-	return n.commonFormat(nil)
+	return k.common(nil)
 }
 
-// keepFormat marks the data directory with the cluster's format. On the leader it ends
+// keep marks the data directory with the cluster's format. On the leader it ends
 // the epoch if the next can have a later format. Calls are held meanwhile.
-func (n *Node) keepFormat() {
-	if err := n.directory.MarkFormat(n.fsm.current().Format); err != nil {
-		n.warnings.warn("cannot record the format in the data directory", "error", err)
+func (k *formatKeeper) keep() {
+	if err := k.directory.MarkFormat(k.machine.Position().Format); err != nil {
+		k.warnings.Warn("cannot record the format in the data directory", "error", err)
 	}
-	e := n.epoch.Load()
-	if e != nil && e.format < persistence.Format && n.commonFormat(nil) > e.format && n.commonFormat(n.probe()) > e.format {
-		e.drain()
+	e := k.machine.Serving()
+	if e != nil && e.Format() < format.Newest && k.common(nil) > e.Format() && k.common(k.probe()) > e.Format() {
+		e.Drain()
 	}
-}
-
-// forward passes a batch to the leader, in a form that its release understands.
-func (n *Node) forward(leader raft.ServerAddress, b *call.Batch) outcome {
-	if n.options.Engine.Format() < format.V2 {
-		switch seen := n.sight(raft.Server{Address: leader}); {
-		case seen.Format >= int(format.V2):
-		case !seen.fresh():
-			return notApplied
-		default:
-			restore := call.Downgrade(b, time.Now().UnixNano())
-			defer restore()
-		}
-	}
-	return n.forwarder.forward(n, leader, b)
 }

@@ -1,156 +1,167 @@
 package cluster
 
 import (
+	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"throttled/cluster/internal/peer"
+	"throttled/cluster/internal/quorum"
+	"throttled/cluster/internal/replica"
 	"throttled/engine/call"
 	"throttled/engine/syntax"
 )
 
-// This file is the requests that only the leader can serve.
-
-func (p purpose) isRequest() bool {
-	return p == forJoining || p == forRemoving || p == forTransfer || p == forBarrier
+// membership sends and serves the requests that only the leader can fulfil: to join, to
+// remove a member, to hand over, and to commit everything so far. It is safe for concurrent use.
+type membership struct {
+	ctx      context.Context
+	group    *group
+	network  *peer.Network
+	machine  *replica.StateMachine
+	handover *handover
+	locks    *leaderLocks
+	retry    *retrier
+	log      *slog.Logger
 }
 
 var errNotLeading = &call.Error{Code: call.TryAgain, Text: "no leader could take the request, and nothing was changed"}
 
-// Remove takes a member out of the cluster.
-func (n *Node) Remove(id string) *call.Error {
-	_, err := n.askLeader(hello{Purpose: forRemoving, Member: id})
-	return err
-}
-
-// Transfer hands leadership to a member, or to any that is fit if id is empty.
-func (n *Node) Transfer(id string) *call.Error {
-	_, err := n.askLeader(hello{Purpose: forTransfer, Member: id})
-	return err
-}
-
-func (n *Node) askLeader(h hello) (leader card, failure *call.Error) {
-	n.untilLeader(func() outcome {
-		address, _ := n.raft.LeaderWithID()
-		if leader, failure = n.request(address, h); failure != nil && failure.Code == call.TryAgain {
-			return notApplied
+// askLeader sends a request to whichever node leads, and repeats it while that has provably
+// changed nothing. It returns what the leader said of itself.
+func (s *membership) askLeader(h peer.Hello) (leader peer.Info, failure *call.Error) {
+	s.retry.untilApplied(func() replica.Outcome {
+		address, _ := s.group.raft.LeaderWithID()
+		leader, failure = s.request(address, h)
+		if failure != nil && failure.Code == call.TryAgain {
+			return replica.NotApplied
 		}
-		return answered
+		return replica.Answered
 	})
 	return leader, failure
 }
 
-func (n *Node) request(leader raft.ServerAddress, h hello) (card, *call.Error) {
-	if id, _ := splitAddress(leader); id == "" {
-		return card{}, errNotLeading
-	} else if id == n.id {
-		h.From = n.card()
-		failure := n.serveRequest(h)
-		return n.card(), failure
+// request sends a request once to a leader, which may be this node.
+func (s *membership) request(leader raft.ServerAddress, h peer.Hello) (peer.Info, *call.Error) {
+	id, _ := peer.SplitAddress(leader)
+	if id == "" {
+		return peer.Info{}, errNotLeading
 	}
-	g, err := n.network.ask(n.ctx, leader, h)
+	if id == s.group.id {
+		h.From = s.group.self()
+		failure := s.serveRequest(h)
+		return s.group.self(), failure
+	}
+	reply, err := s.network.Ask(s.ctx, leader, h)
 	switch {
-	case errors.Is(err, errUnanswered):
-		return card{}, errInDoubt
+	case errors.Is(err, peer.ErrUnanswered):
+		return peer.Info{}, errInDoubt
 	case err != nil:
-		return card{}, errNotLeading
+		return peer.Info{}, errNotLeading
 	default:
-		return g.From, g.Failure
+		return reply.From, reply.Failure
 	}
 }
 
-func (n *Node) serveRequest(h hello) *call.Error {
-	if n.raft.State() != raft.Leader {
+// serveRequest is the leader's side of request.
+func (s *membership) serveRequest(h peer.Hello) *call.Error {
+	if s.group.raft.State() != raft.Leader {
 		return errNotLeading
 	}
-	if h.Purpose == forBarrier {
-		if e := n.epoch.Load(); e == nil || e.barrier().wait() != answered {
+	if h.Purpose == peer.ForBarrier {
+		if e := s.machine.Serving(); e == nil || e.Barrier().Wait() != replica.Answered {
 			return errNotLeading
 		}
 		return nil
 	}
 	// A change waits for the one before it, which may be waiting for a disk.
-	if !n.changingMembers.TryLock() {
+	if !s.locks.members.TryLock() {
 		return errNotLeading
 	}
 	done := make(chan *call.Error, 1)
 	go func() {
-		defer n.changingMembers.Unlock()
-		done <- n.changeMembers(h)
+		defer s.locks.members.Unlock()
+		done <- s.changeMembers(h)
 	}()
 	select {
 	case failure := <-done:
 		return failure
-	case <-time.After(2 * n.timeouts.call()):
+	case <-time.After(2 * s.group.timeouts.Call()):
 		return errInDoubt
 	}
 }
 
-func (n *Node) changeMembers(h hello) *call.Error {
-	_, known := n.member(h.Member)
+func (s *membership) changeMembers(h peer.Hello) *call.Error {
+	_, known := s.group.member(h.Member)
 	switch {
-	case h.Purpose == forJoining:
-		return n.admit(h.From)
-	case !known && (h.Member != "" || h.Purpose == forRemoving):
+	case h.Purpose == peer.ForJoining:
+		return s.admit(h.From)
+	case !known && (h.Member != "" || h.Purpose == peer.ForRemoving):
 		return call.Invalidf("there is no member %s: CL.NODE LIST shows the ids", syntax.Show([]byte(h.Member)))
-	case h.Purpose == forRemoving:
-		return n.remove(h.Member)
-	case h.Member == n.id:
+	case h.Purpose == peer.ForRemoving:
+		return s.remove(h.Member)
+	case h.Member == s.group.id:
 		return nil
 	default:
-		return n.handOver(h.Member)
+		return s.handover.to(h.Member)
 	}
 }
 
+// changeOutcome waits for a change, and turns Raft's error into one for the client.
 func changeOutcome(change raft.Future) *call.Error {
 	switch err := change.Error(); {
 	case err == nil:
 		return nil
-	case notAppended(err):
+	case replica.NotAppended(err):
 		return errNotLeading
 	default:
 		return &call.Error{Code: call.Uncertain, Text: "the change may or may not have been made: " + err.Error()}
 	}
 }
 
-// admit takes a node one step towards being a voter. It asks again until it is one.
-func (n *Node) admit(joiner card) *call.Error {
-	id, address := raft.ServerID(joiner.ID), raftAddress(joiner.ID, joiner.Address)
-	known, isMember := n.member(joiner.ID)
+// admit takes a node one step towards being a voter. The node repeats its request until it is one.
+func (s *membership) admit(node peer.Info) *call.Error {
+	id, address := raft.ServerID(node.ID), peer.Address(node.ID, node.Address)
+	known, isMember := s.group.member(node.ID)
 	switch {
-	case !isMember && joiner.Voted:
+	case !isMember && node.Voted:
 		return call.Invalidf("this node was removed from the cluster: empty its data directory to join again")
 	case !isMember || known.Address != address:
-		n.log.Info("a node is joining, or has moved", "member", address)
-		return changeOutcome(n.raft.AddNonvoter(id, address, 0, n.timeouts.call())) // which leaves a voter its vote
-	case known.Suffrage == raft.Voter || joiner.Applied == 0 || !n.keepsUp(joiner.Applied):
+		s.log.Info("a node is joining, or has moved", "member", address)
+		return changeOutcome(s.group.raft.AddNonvoter(id, address, 0, s.group.timeouts.Call())) // A voter that has moved keeps its vote.
+	case known.Suffrage == raft.Voter || node.Applied == 0 || !s.group.keepsUp(node.Applied):
 		return nil
 	}
-	for _, old := range n.members() {
-		if _, place := splitAddress(old.Address); place == joiner.Address && old.ID != id {
-			n.log.Info("replacing the member that was at this address", "old", old.Address, "new", address)
-			if err := changeOutcome(n.raft.RemoveServer(old.ID, 0, n.timeouts.call())); err != nil {
+	for _, old := range s.group.members() {
+		if _, place := peer.SplitAddress(old.Address); place == node.Address && old.ID != id {
+			s.log.Info("replacing the member that was at this address", "old", old.Address, "new", address)
+			if err := changeOutcome(s.group.raft.RemoveServer(old.ID, 0, s.group.timeouts.Call())); err != nil {
 				return err
 			}
 		}
 	}
-	n.log.Info("a node has caught up, and gets its vote", "member", address)
-	return changeOutcome(n.raft.AddVoter(id, address, 0, n.timeouts.call()))
+	s.log.Info("a node has caught up, and gets its vote", "member", address)
+	return changeOutcome(s.group.raft.AddVoter(id, address, 0, s.group.timeouts.Call()))
 }
 
-func (n *Node) remove(id string) *call.Error {
-	rest := slices.DeleteFunc(n.voters(), func(m raft.Server) bool { return string(m.ID) == id })
-	needed := majority(len(rest))
-	if alive := slices.DeleteFunc(rest, func(m raft.Server) bool { return !n.sight(m).fresh() }); len(alive) < needed {
+// remove takes a member out, unless the rest would have no majority. A leader hands over before it
+// is removed.
+func (s *membership) remove(id string) *call.Error {
+	rest := slices.DeleteFunc(s.group.voters(), func(m raft.Server) bool { return string(m.ID) == id })
+	needed := quorum.Size(len(rest))
+	alive := slices.DeleteFunc(rest, func(m raft.Server) bool { return !s.group.health(m).Fresh() })
+	if len(alive) < needed {
 		return call.Invalidf("without %s the cluster would have no majority that answers", id)
 	}
-	if id == n.id {
-		if err := n.handOver(""); err != nil {
+	if id == s.group.id {
+		if err := s.handover.to(""); err != nil {
 			return err
 		}
-		return errNotLeading // the caller asks the new leader
+		return errNotLeading // The caller then asks the new leader.
 	}
-	return changeOutcome(n.raft.RemoveServer(raft.ServerID(id), 0, n.timeouts.call()))
+	return changeOutcome(s.group.raft.RemoveServer(raft.ServerID(id), 0, s.group.timeouts.Call()))
 }

@@ -10,20 +10,22 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"throttled/cluster/internal/clock"
+	"throttled/cluster/internal/logging"
+	"throttled/cluster/internal/peer"
+	"throttled/cluster/internal/replica"
 	"throttled/engine"
 	"throttled/internal/fault"
 	"throttled/persistence"
 )
 
-// This file makes a new cluster of one out of old state, with no server running.
-
 // Restore fills an empty data directory from a backup.
 func Restore(path string, backup io.Reader, logger *slog.Logger) (engine.Stats, error) {
-	return refound(path, false, logger, func(d *persistence.Directory, f *fsm) error {
+	return refound(path, false, logger, func(d *persistence.Directory, machine *replica.StateMachine) error {
 		if d.Identity.Cluster != "" && (!d.Identity.Unfinished || d.Identity.Recovering) {
 			return fmt.Errorf("data directory %s holds a node already, and is never overwritten: move it away first", path)
 		}
-		return f.Restore(io.NopCloser(backup))
+		return machine.Restore(io.NopCloser(backup))
 	})
 }
 
@@ -34,22 +36,25 @@ func Recover(path string, logger *slog.Logger) (engine.Stats, error) {
 	if entries, _ := os.ReadDir(path); len(entries) == 0 {
 		return engine.Stats{}, fmt.Errorf("data directory %s is missing or empty", path)
 	}
-	return refound(path, true, logger, func(d *persistence.Directory, f *fsm) error {
+	return refound(path, true, logger, func(d *persistence.Directory, machine *replica.StateMachine) error {
 		latest, err := d.Snapshots.Latest()
 		if err == nil && latest.Index != 0 {
 			var content io.ReadCloser
-			if _, content, err = d.Snapshots.Open(latest.ID); err == nil {
-				err = errors.Join(f.Restore(content), content.Close())
+			_, content, err = d.Snapshots.Open(latest.ID)
+			if err == nil {
+				err = errors.Join(machine.Restore(content), content.Close())
 			}
 		}
 		last, lastErr := d.Store.LastIndex()
-		if err = errors.Join(err, lastErr); err == nil && max(last, latest.Index) == 0 {
+		err = errors.Join(err, lastErr)
+		if err == nil && max(last, latest.Index) == 0 {
 			return fmt.Errorf("data directory %s has no state to recover", path)
 		}
 		for index := latest.Index + 1; index <= last && err == nil; index++ {
 			var log raft.Log
-			if err = d.Store.GetLog(index, &log); err == nil && log.Type == raft.LogCommand {
-				f.Apply(&log)
+			err = d.Store.GetLog(index, &log)
+			if err == nil && log.Type == raft.LogCommand {
+				machine.Apply(&log)
 			}
 		}
 		return err
@@ -58,17 +63,18 @@ func Recover(path string, logger *slog.Logger) (engine.Stats, error) {
 
 // refound loads a state, and stores it as the first snapshot of a cluster with
 // a new id, which no member of the old one will talk to.
-func refound(path string, recovering bool, logger *slog.Logger, load func(*persistence.Directory, *fsm) error) (stats engine.Stats, err error) {
-	d, err := persistence.Open(path, raftLogger(newQuietLog(logger)))
+func refound(path string, recovering bool, logger *slog.Logger, load func(*persistence.Directory, *replica.StateMachine) error) (stats engine.Stats, err error) {
+	d, err := persistence.Open(path, logging.NewWarnings(logger).ForRaft())
 	if err != nil {
 		return stats, err
 	}
 	defer d.Close()
 	var broken error
-	f := &fsm{engine: engine.New(engine.Options{}), clock: &clock{}, fail: func(err error) { broken = err }}
-	defer f.engine.Close()
-	f.engine.Clear()
-	if err := load(d, f); err != nil || broken != nil {
+	e := engine.New(engine.Options{})
+	machine := replica.NewStateMachine(e, new(clock.Clock), nil, func(err error) { broken = err })
+	defer e.Close()
+	e.Clear()
+	if err := load(d, machine); err != nil || broken != nil {
 		return stats, cmp.Or(err, broken)
 	}
 	identity := persistence.Identity{Node: d.Identity.Node, Cluster: persistence.NewID(), Unfinished: true, Recovering: recovering}
@@ -76,30 +82,28 @@ func refound(path string, recovering bool, logger *slog.Logger, load func(*persi
 		return stats, err
 	}
 	fault.Point("refound.begun")
-	if err := errors.Join(d.MarkFormat(f.current().Format), storeAsFirstSnapshot(d, f)); err != nil {
+	if err := errors.Join(d.MarkFormat(machine.Position().Format), storeAsFirstSnapshot(d, machine)); err != nil {
 		return stats, err
 	}
 	identity.Unfinished, identity.Recovering = false, false
-	return f.engine.Stats(), d.SaveIdentity(identity)
+	return e.Stats(), d.SaveIdentity(identity)
 }
 
-func storeAsFirstSnapshot(d *persistence.Directory, f *fsm) error {
+func storeAsFirstSnapshot(d *persistence.Directory, machine *replica.StateMachine) error {
 	term, err := d.Store.RaiseTerm()
 	last, lastErr := d.Store.LastIndex()
 	if err := errors.Join(err, lastErr); err != nil {
 		return err
 	}
-	at := f.current()
-	at.Index, at.Formed = max(at.Index, last)+1, false
-	f.position.Store(&at)
+	at := machine.Refound(last)
 	id := d.Identity.Node
-	alone := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raftAddress(id, loneAddress)}}}
-	_, encoder := raft.NewInmemTransport("") // the store wants one only to encode addresses
+	alone := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: peer.Address(id, loneAddress)}}}
+	_, encoder := raft.NewInmemTransport("") // The store needs a transport only to encode addresses.
 	sink, err := d.Snapshots.Create(raft.SnapshotVersionMax, at.Index, term, alone, at.Index, encoder)
 	if err != nil {
 		return err
 	}
-	state, _ := f.Snapshot()
+	state, _ := machine.Snapshot()
 	if err := state.Persist(sink); err != nil {
 		return errors.Join(err, sink.Cancel())
 	}

@@ -1,97 +1,81 @@
 package cluster
 
 import (
-	"sync/atomic"
-	"time"
+	"context"
+	"errors"
+	"net"
 
-	"throttled/engine/rules"
+	"github.com/hashicorp/raft"
+
+	"throttled/cluster/internal/peer"
+	"throttled/cluster/internal/replica"
+	"throttled/cluster/internal/rulefile"
 )
-
-// RuleFileState says whether a node's rules file is the one in force.
-type RuleFileState string
-
-// The states. A node with no file is RuleFileOK unless a file owns the rules.
-const (
-	RuleFileOK      RuleFileState = "ok"
-	RuleFileDiffers RuleFileState = "differs"
-	RuleFileInvalid RuleFileState = "invalid"
-)
-
-// RuleFileStatus is a reading of a node's rules file.
-type RuleFileStatus struct {
-	State RuleFileState
-	// Digest is that of the node's file, and InForce that of the file that owns the rules. Each is empty if there is none.
-	Digest, InForce string
-}
 
 // RuleFile is this node's copy of the file that --rules names. The zero value
 // stands for a node without that flag. It is safe for concurrent use.
-type RuleFile struct {
-	current atomic.Pointer[fileReading]
-}
+type RuleFile = rulefile.File
 
-// fileReading is a valid file, or why it is not one.
-type fileReading struct {
-	file *rules.File
-	err  error
-}
+// RuleFileStatus is a reading of a node's rules file.
+type RuleFileStatus = rulefile.Status
 
-// Update takes the file's new text, and returns what is wrong with it.
-func (f *RuleFile) Update(text []byte) error {
-	file, _, err := rules.ReadFile(text, time.Now().UnixNano())
-	if err != nil {
-		f.Spoil(err)
-		return err
-	}
-	f.current.Store(&fileReading{file: file})
-	return nil
-}
+// RuleFileState says whether a node's rules file is the one in force.
+type RuleFileState = rulefile.State
 
-// Spoil records why the file cannot be used.
-func (f *RuleFile) Spoil(err error) { f.current.Store(&fileReading{err: err}) }
-
-// read returns neither a file nor an error for a node without the flag.
-func (f *RuleFile) read() (*rules.File, error) {
-	if reading := f.current.Load(); reading != nil {
-		return reading.file, reading.err
-	}
-	return nil, nil
-}
-
-// Err returns why the file cannot be used, or nil.
-func (f *RuleFile) Err() error {
-	_, err := f.read()
-	return err
-}
-
-// fileVote is what a node tells its peers of its rules file: the digest, or one of these.
-type fileVote string
-
+// The states. A node with no file is RuleFileOK unless a file owns the rules.
 const (
-	// abstention comes from a node whose file is invalid, and from release 1.
-	abstention fileVote = ""
-	noFile     fileVote = "none"
+	RuleFileOK      = rulefile.OK
+	RuleFileDiffers = rulefile.Differs
+	RuleFileInvalid = rulefile.Invalid
 )
 
-func (f *RuleFile) vote() fileVote {
-	switch file, err := f.read(); {
-	case err != nil:
-		return abstention
-	case file == nil:
-		return noFile
-	default:
-		return fileVote(file.Digest)
-	}
+// ruleFilePeers gives a rulefile.Keeper the votes and the files of the voters.
+type ruleFilePeers struct {
+	ctx     context.Context
+	group   *group
+	network *peer.Network
 }
 
-// winner returns the vote that a majority of all voters has cast, or abstention.
-func winner(votes []fileVote) fileVote {
-	counts := map[fileVote]int{}
-	for _, vote := range votes {
-		counts[vote]++
-		if counts[vote] >= majority(len(votes)) {
-			return vote
+// votes returns the vote of each voter. One that does not answer abstains.
+func (p ruleFilePeers) votes() (votes []rulefile.Vote) {
+	for _, voter := range p.group.voters() {
+		votes = append(votes, p.voteOf(voter))
+	}
+	return votes
+}
+
+func (p ruleFilePeers) voteOf(voter raft.Server) rulefile.Vote {
+	if health := p.group.health(voter); health.Fresh() {
+		return rulefile.Vote(health.RuleFile)
+	}
+	return rulefile.Abstention
+}
+
+// fetch gets the text of a file from a voter that has it.
+func (p ruleFilePeers) fetch(vote rulefile.Vote) (text []byte, err error) {
+	err = errors.New("no voter has the file any more")
+	for _, voter := range p.group.voters() {
+		if p.voteOf(voter) != vote {
+			continue
+		}
+		var conn net.Conn
+		conn, _, err = p.network.Dial(p.ctx, voter.Address, peer.Hello{Purpose: peer.ForRuleFile})
+		if err != nil {
+			continue
+		}
+		text, err = rulefile.Receive(conn)
+		_ = conn.Close()
+		if err == nil {
+			break
 		}
 	}
-	return abstention
+	return text, err
+}
+
+// beginLoad decides a load of the rules file, if there is one, and does not wait for its commit.
+func beginLoad(e *replica.Epoch, load *rulefile.Load) {
+	if load != nil {
+		decision := e.Begin(&load.Batch)
+		go func() { _ = load.Finish(decision.Wait() == replica.Answered) }()
+	}
 }

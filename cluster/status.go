@@ -6,6 +6,10 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"throttled/cluster/internal/peer"
+	"throttled/engine/format"
+	"throttled/internal/fault"
 )
 
 // Status is a reading of one node.
@@ -50,43 +54,43 @@ type Member struct {
 
 // Status reads this node.
 func (n *Node) Status() Status {
-	_, leader := n.raft.LeaderWithID()
+	_, leader := n.group.raft.LeaderWithID()
 	lastTerm, lastIndex := n.lastLogEntry()
 	return Status{
-		LastLogTerm: lastTerm, LastLogIndex: lastIndex, Differs: n.settings.differences(n.leaderCard().settings),
-		ElectionTimeout: n.timeouts.election(), WriteTime: n.directory.Store.WriteTime(),
-		ID: n.id, ClusterID: n.currentIdentity().Cluster, LeaderID: string(leader),
-		Role: strings.ToLower(n.raft.State().String()), Durability: n.settings.Durability, Format: n.fsm.current().Format,
-		Ready: n.ready(), Voters: len(n.voters()), Term: n.raft.CurrentTerm(), Applied: n.fsm.current().Index, Lag: n.lag(),
-		LeaderChanges: n.leaderChanges.Load(), ClockOffset: n.clockOffset(),
+		LastLogTerm: lastTerm, LastLogIndex: lastIndex, Differs: n.settings.Differences(n.group.leaderInfo().Settings),
+		ElectionTimeout: n.timeouts.Election(), WriteTime: n.directory.Store.WriteTime(),
+		ID: n.group.id, ClusterID: n.identity.current().Cluster, LeaderID: string(leader),
+		Role: strings.ToLower(n.group.raft.State().String()), Durability: n.settings.Durability, Format: int(n.machine.Position().Format),
+		Ready: n.ready(), Voters: len(n.group.voters()), Term: n.group.raft.CurrentTerm(), Applied: n.machine.Position().Index, Lag: n.lag(),
+		LeaderChanges: n.leaderChanges.Load(), ClockOffset: n.time.wallClockError(),
 		Snapshots: n.compactor.taken.Load(), Snapshotting: n.compactor.running.Load() > 0,
 	}
 }
 
 // RuleFileStatus says whether this node's rules file is the one in force.
-func (n *Node) RuleFileStatus() RuleFileStatus { return n.rules.status() }
+func (n *Node) RuleFileStatus() RuleFileStatus { return n.rules.Status() }
 
 // Members lists the cluster as this node knows it.
 func (n *Node) Members() (members []Member) {
-	_, leader := n.raft.LeaderWithID()
-	leading := n.leaderCard().settings
-	for _, m := range n.members() {
+	_, leader := n.group.raft.LeaderWithID()
+	leading := n.group.leaderInfo().Settings
+	for _, m := range n.group.members() {
 		role := "voter"
 		if m.ID == leader {
 			role = "leader"
 		} else if m.Suffrage != raft.Voter {
 			role = "joining"
 		}
-		seen := n.sight(m)
-		id, address := splitAddress(m.Address)
-		members = append(members, Member{id, address, role, seen.fresh(), seen.Release, seen.Announce, seen.Applied, seen.differences(leading)})
+		health := n.group.health(m)
+		id, address := peer.SplitAddress(m.Address)
+		members = append(members, Member{id, address, role, health.Fresh(), health.Release, health.Announce, health.Applied, health.Differences(leading)})
 	}
 	return members
 }
 
 // lastLogEntry returns the term and index that Raft would compare in an election.
 func (n *Node) lastLogEntry() (term, index uint64) {
-	stats := n.raft.Stats()
+	stats := n.group.raft.Stats()
 	number := func(name string) uint64 {
 		value, _ := strconv.ParseUint(stats[name], 10, 64) // Raft formats these from numbers
 		return value
@@ -98,28 +102,44 @@ func (n *Node) lastLogEntry() (term, index uint64) {
 }
 
 func (n *Node) lag() (lag uint64) {
-	applied := n.fsm.current().Index
-	if leader, ok := n.otherLeader(); ok {
-		return max(applied, n.sight(raft.Server{Address: leader}).Applied) - applied
+	applied := n.machine.Position().Index
+	if leader, ok := n.group.otherLeader(); ok {
+		return max(applied, n.group.peers.Health(leader).Applied) - applied
 	}
-	for _, m := range n.members() {
-		if seen := n.sight(m); seen.fresh() {
-			lag = max(lag, seen.lag)
+	for _, m := range n.group.members() {
+		if health := n.group.health(m); health.Fresh() {
+			lag = max(lag, health.Lag)
 		} else {
-			lag = max(lag, applied-min(applied, seen.Applied))
+			lag = max(lag, applied-min(applied, health.Applied))
 		}
 	}
 	return lag
 }
 
 func (n *Node) ready() bool {
-	me, isMember := n.member(n.id)
+	me, isMember := n.group.member(n.group.id)
 	if !isMember || me.Suffrage != raft.Voter || n.stopping.Load() {
 		return false
 	}
-	if leader, ok := n.otherLeader(); ok {
-		seen := n.sight(raft.Server{Address: leader})
-		return seen.fresh() && seen.Time != 0 && n.keepsUp(n.fsm.current().Index)
+	if leader, ok := n.group.otherLeader(); ok {
+		health := n.group.peers.Health(leader)
+		return health.Fresh() && health.Time != 0 && n.group.keepsUp(n.machine.Position().Index)
 	}
-	return n.epoch.Load() != nil
+	return n.machine.Serving() != nil
+}
+
+// info returns what this node tells its peers of itself.
+func (n *Node) info() peer.Info {
+	identity := n.identity.current()
+	info := peer.Info{
+		ID: n.group.id, Cluster: identity.Cluster, Voted: identity.Voted, Address: n.options.Advertise, Announce: n.options.Announce,
+		Settings: n.settings, WriteTime: n.directory.Store.WriteTime(), Format: format.Newest, RuleFile: string(n.options.RuleFile.Vote()),
+		Applied: n.machine.Position().Index, Wall: fault.Wall().UnixNano(), Stopping: n.stopping.Load(),
+		// Raft dials its peers as soon as it is made, which is before group.raft is set.
+		Leader: n.transport.Leader(),
+	}
+	if e := n.machine.Serving(); e != nil {
+		info.Time, info.Busy = n.clock.Now(), e.Busy()
+	}
+	return info
 }

@@ -1,5 +1,3 @@
-// Package persistence owns the data directory: the Raft log and votes in
-// raft-boltdb, the snapshots, the node's identity, and the format of each.
 package persistence
 
 import (
@@ -22,10 +20,12 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"throttled/engine/format"
 )
 
 const (
-	// formatFile is written last, so it also says that the rest must be there.
+	// formatFile is written last when a directory is made. If it exists, the other files must too.
 	formatFile = "FORMAT"
 	boltFile   = "raft.db"
 
@@ -63,7 +63,7 @@ type Directory struct {
 
 	path string
 	// format is the one in the format file.
-	format int
+	format format.Version
 }
 
 // Open opens a data directory, and makes it if it is new. One that is in use,
@@ -90,20 +90,22 @@ func open(path string, logger hclog.Logger) (_ *Directory, err error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
-	format, err := readFormat(path)
+	version, err := readFormat(path)
 	if err != nil {
 		return nil, err
 	}
-	marked := format != 0
+	marked := version != 0
 	// A first start that was interrupted leaves no mark, but no snapshot or entry either.
 	snapshots, _ := os.ReadDir(filepath.Join(path, snapshotsDirectory))
 	used := marked || len(snapshots) > 0 || hasEntries(filepath.Join(path, boltFile))
 	file, err := os.Stat(filepath.Join(path, boltFile))
-	if exists := err == nil && file.Size() > 0; used && !exists {
+	exists := err == nil && file.Size() > 0
+	if used && !exists {
 		return nil, damaged(fmt.Errorf("%s is missing or empty", boltFile))
 	}
-	d := &Directory{path: path, format: format}
-	if d.Snapshots, err = openSnapshots(path, logger); err != nil {
+	d := &Directory{path: path, format: version}
+	d.Snapshots, err = openSnapshots(path, logger)
+	if err != nil {
 		return nil, err
 	}
 	if used {
@@ -111,7 +113,8 @@ func open(path string, logger hclog.Logger) (_ *Directory, err error) {
 			return nil, err
 		}
 	}
-	if d.Store, err = openStore(path, false, logger); err != nil {
+	d.Store, err = openStore(path, false, logger)
+	if err != nil {
 		return nil, err
 	}
 	if err := d.prepare(path, marked); err != nil {
@@ -126,7 +129,7 @@ func damaged(cause error) error {
 }
 
 // readFormat returns 0 for a directory that has no format file.
-func readFormat(path string) (int, error) {
+func readFormat(path string) (format.Version, error) {
 	text, err := os.ReadFile(filepath.Join(path, formatFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
@@ -138,19 +141,19 @@ func readFormat(path string) (int, error) {
 	if err != nil {
 		return 0, damaged(fmt.Errorf("%s holds no version number", formatFile))
 	}
-	return version, checkFormat(version)
+	return format.Version(version), checkFormat(version)
 }
 
 // MarkFormat records that the directory holds data of a format, so that a release
 // that cannot read that refuses it at once. One goroutine at a time may call it.
-func (d *Directory) MarkFormat(format int) error {
-	if format <= d.format {
+func (d *Directory) MarkFormat(version format.Version) error {
+	if version <= d.format {
 		return nil
 	}
-	if err := writeSynced(filepath.Join(d.path, formatFile), []byte(strconv.Itoa(format)+"\n")); err != nil {
+	if err := writeSynced(filepath.Join(d.path, formatFile), []byte(strconv.Itoa(int(version))+"\n")); err != nil {
 		return err
 	}
-	d.format = format
+	d.format = version
 	return nil
 }
 
@@ -161,8 +164,9 @@ func openStore(path string, readOnly bool, logger hclog.Logger) (*Store, error) 
 		file, err = os.OpenFile(name, flag, mode)
 		return file, err
 	}
-	if runtime.GOOS != "windows" { // where the file would grow to that size
-		options.InitialMmapSize = 1 << 30 // mapping the file again holds up every append
+	if runtime.GOOS != "windows" {
+		// On Windows the file would grow to the size of the mapping.
+		options.InitialMmapSize = 1 << 30 // Mapping the file again, as it grows, would hold up every append.
 	}
 	bolt, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(path, boltFile), BoltOptions: options, MsgpackUseNewTimeFormat: true})
 	if err != nil {
@@ -211,7 +215,7 @@ func (d *Directory) prepare(path string, marked bool) error {
 		err = json.Unmarshal(stored, &d.Identity)
 	}
 	if err == nil {
-		err = d.MarkFormat(1) // the cluster that this node joins may have no later one
+		err = d.MarkFormat(format.V1) // The cluster that this node joins may still have format 1.
 	}
 	if err == nil && !marked {
 		err = syncParent(path)

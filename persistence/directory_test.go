@@ -9,6 +9,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"throttled/engine/format"
 )
 
 // directoryWithLog has the entries from 1 to last, all of term 1.
@@ -36,7 +38,7 @@ func beginSnapshot(t *testing.T, d *Directory, index, term uint64) raft.Snapshot
 	_, transport := raft.NewInmemTransport("")
 	sink, err := d.Snapshots.Create(raft.SnapshotVersionMax, index, term, raft.Configuration{}, 1, transport)
 	check(t, err)
-	check(t, NewSnapshotWriter(sink, Format).Finish(Position{Index: index, Entry: Entry{Format: Format}}))
+	check(t, NewSnapshotWriter(sink, format.Newest).Finish(Position{Index: index, Entry: Entry{Format: format.Newest}}))
 	return sink
 }
 

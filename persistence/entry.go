@@ -4,16 +4,18 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"throttled/engine/format"
 )
 
 // Entry is the payload of one Raft log entry.
 type Entry struct {
-	// Format is the cluster's. A release that knows only earlier ones refuses the entry.
-	Format int
+	// Format is the cluster's data format. A release that knows only earlier ones refuses the entry.
+	Format format.Version
 	// Epoch is the index of the entry that opened this one's epoch, and
 	// Sequence its place there, from 1. Both are 0 in an entry that opens an epoch.
 	Epoch, Sequence uint64
-	// Time is the leader's, and no earlier than that of any call in the entry.
+	// Time is the leader's time, which is no earlier than that of any call in the entry.
 	Time int64
 	// Formed, in an opening entry, says that a majority of the first members has voted.
 	Formed bool
@@ -21,11 +23,15 @@ type Entry struct {
 	Changes []byte
 }
 
-// EntryHeader is the size of what precedes the changes: the format version, a
-// byte of flags, then the epoch, sequence and time, little-endian.
+// EntryHeader is the size of the header that precedes an entry's changes.
 const EntryHeader = 2 + 3*8
 
-// PutHeader writes all but the changes into the first EntryHeader bytes of data.
+// PutHeader writes all but the changes into the first EntryHeader bytes of data. Numbers are
+// little-endian.
+//
+//	0        1        2        10          18       26
+//	| format | formed | epoch  | sequence  | time   | changes ...
+//	| u8     | 0 or 1 | u64    | u64       | i64    |
 func (e Entry) PutHeader(data []byte) {
 	data[0], data[1] = byte(e.Format), 0
 	if e.Formed {
@@ -45,7 +51,7 @@ func ReadEntry(data []byte) (Entry, error) {
 		return Entry{}, err
 	}
 	return Entry{
-		Format:   int(data[0]),
+		Format:   format.Version(data[0]),
 		Formed:   data[1] != 0,
 		Epoch:    binary.LittleEndian.Uint64(data[2:]),
 		Sequence: binary.LittleEndian.Uint64(data[10:]),
@@ -54,16 +60,16 @@ func ReadEntry(data []byte) (Entry, error) {
 	}, nil
 }
 
-// Format is the newest version of the data directory, entries and snapshots. This release
-// reads every one up to it, and writes the one that its cluster has.
-const Format = 2
-
+// checkFormat refuses a stored version number that this release cannot read.
 func checkFormat(version int) error {
-	if version > Format {
-		return fmt.Errorf("it has format %d, and this release reads up to %d: run a newer throttled", version, Format)
+	if version > int(format.Newest) {
+		return fmt.Errorf("it has format %d, and this release reads up to %d: run a newer throttled", version, format.Newest)
 	}
-	if version < 1 {
+	if version < int(format.V1) {
 		return fmt.Errorf("it has the unknown format %d", version)
 	}
 	return nil
 }
+
+// EntryOverhead is about what an entry takes on disk beyond its data.
+const EntryOverhead = 256

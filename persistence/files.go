@@ -36,7 +36,8 @@ func writeSynced(path string, content []byte) error {
 }
 
 func syncDirectory(path string) error {
-	if runtime.GOOS == "windows" { // which has no such call
+	if runtime.GOOS == "windows" {
+		// Windows cannot sync a directory.
 		return nil
 	}
 	return syncFile(path, os.O_RDONLY)

@@ -67,7 +67,8 @@ func TestEntryFormat(t *testing.T) {
 		t.Errorf("read %+v, %v", got, err)
 	}
 	header := bytes.Repeat([]byte{0xff}, EntryHeader)
-	if want.PutHeader(header); string(header) != sampleHeader {
+	want.PutHeader(header)
+	if string(header) != sampleHeader {
 		t.Errorf("wrote %q", header)
 	}
 	for cause, data := range map[string]string{
@@ -128,7 +129,8 @@ func FuzzReadEntry(f *testing.F) {
 			return
 		}
 		again := append(make([]byte, EntryHeader), entry.Changes...)
-		if entry.PutHeader(again); !bytes.Equal(again[2:], data[2:]) || entry.Formed != (data[1] != 0) {
+		entry.PutHeader(again)
+		if !bytes.Equal(again[2:], data[2:]) || entry.Formed != (data[1] != 0) {
 			t.Errorf("%q is written back as %q", data, again)
 		}
 	})

@@ -29,7 +29,8 @@ func fillHole(file *os.File, from int64) (next int64) {
 		return from
 	}
 	end, err := file.Seek(start, unix.SEEK_DATA)
-	if errors.Is(err, unix.ENXIO) { // no data follows
+	if errors.Is(err, unix.ENXIO) {
+		// No data follows the hole.
 		end, err = file.Seek(0, io.SeekEnd)
 	}
 	if err != nil {
@@ -38,6 +39,6 @@ func fillHole(file *os.File, from int64) (next int64) {
 	// Writing back what is read, not zeros, does no harm even on a file system that is wrong about its holes.
 	blocks := make([]byte, min(end-start, fillSize))
 	read, _ := file.ReadAt(blocks, start)
-	written, _ := file.WriteAt(blocks[:read], start) // bolt meets the same error, if it matters
+	written, _ := file.WriteAt(blocks[:read], start) // If the error matters, bolt will meet it too.
 	return start + int64(written)
 }

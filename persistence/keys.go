@@ -34,11 +34,11 @@ func verifyKeys(path string) error {
 func hasEntries(path string) (found bool) {
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true})
 	if err != nil {
-		return false // opening it for writing says why, and writes nothing
+		return false // Opening it for writing will report the error, and write nothing.
 	}
 	defer db.Close()
 	if verifyTree(path) != nil {
-		return true // it cannot be searched, and must be refused as damaged
+		return true // It cannot be searched, and must be refused as damaged.
 	}
 	_ = db.View(func(tx *bbolt.Tx) error {
 		if log := tx.Bucket([]byte("logs")); log != nil {

@@ -21,7 +21,7 @@ func TestKeyOutOfOrderIsRefusedWithTheCause(t *testing.T) {
 	file := filepath.Join(path, boltFile)
 	content, err := os.ReadFile(file)
 	check(t, err)
-	const spacer = 31*keysPerEntry + spacers
+	const spacer = 31*keysPerEntry + paddingRecords
 	key := func(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 	check(t, os.WriteFile(file, bytes.ReplaceAll(content, append(key(spacer), 0x86), append(key(spacer-2), 0x86)), 0o600))
 

@@ -19,9 +19,9 @@ import (
 // times. A large one is therefore followed by enough empty records to make
 // bolt split behind it. Their keys lie between those of the entries.
 const (
-	keysPerEntry = 8
-	spacers      = 4
-	largeEntry   = 8 << 10
+	keysPerEntry   = 8
+	paddingRecords = 4
+	largeEntry     = 8 << 10
 
 	// fillInterval is how many appends pass between two calls of fillHole.
 	fillInterval = 16
@@ -30,6 +30,10 @@ const (
 	compactionStep = 256
 )
 
+// logChecksum returns the CRC-32C that is stored in a record's Extensions. It covers these bytes,
+// with numbers little-endian:
+//
+//	| index: u64 | term: u64 | type: u8 | data |
 func logChecksum(log *raft.Log) []byte {
 	var header [17]byte
 	binary.LittleEndian.PutUint64(header[:], log.Index)
@@ -46,7 +50,7 @@ func (s *Store) FirstIndex() (uint64, error) {
 
 // LastIndex implements raft.LogStore.
 func (s *Store) LastIndex() (uint64, error) {
-	s.settle()
+	s.awaitPendingAppend()
 	key, err := s.bolt.LastIndex()
 	return key / keysPerEntry, err
 }
@@ -58,7 +62,8 @@ func (s *Store) GetLog(index uint64, log *raft.Log) error {
 	if errors.Is(err, raft.ErrLogNotFound) {
 		return err
 	}
-	if log.Index = index; err != nil || string(log.Extensions) != string(logChecksum(log)) {
+	log.Index = index
+	if err != nil || string(log.Extensions) != string(logChecksum(log)) {
 		err = fmt.Errorf("log entry %d does not match its checksum", index)
 		s.fail(err)
 	}
@@ -71,28 +76,28 @@ func (s *Store) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{l
 
 // StoreLogs implements raft.LogStore.
 func (s *Store) StoreLogs(logs []*raft.Log) error {
-	s.settle()
+	s.awaitPendingAppend()
 	if s.overlaps(logs) {
-		s.appendBehind(logs)
+		s.appendInBackground(logs)
 		return nil
 	}
 	// Raft goes on believing in a tail that it has deleted, unless the append that replaces it succeeds.
 	if s.truncated.Swap(false) {
-		s.insist(func() error { return s.append(logs) })
+		s.retryUntilWritten(func() error { return s.append(logs) })
 		return nil
 	}
 	return s.append(logs)
 }
 
 func (s *Store) append(logs []*raft.Log) error {
-	records := make([]*raft.Log, 0, len(logs)+spacers)
+	records := make([]*raft.Log, 0, len(logs)+paddingRecords)
 	size := 0
 	for _, log := range logs {
 		size += len(log.Data)
 		record := *log
 		record.Index, record.Extensions = log.Index*keysPerEntry, logChecksum(log)
 		records = append(records, &record)
-		for i := uint64(1); i <= spacers && len(log.Data) >= largeEntry; i++ {
+		for i := uint64(1); i <= paddingRecords && len(log.Data) >= largeEntry; i++ {
 			records = append(records, &raft.Log{Index: record.Index + i})
 		}
 	}
@@ -124,15 +129,15 @@ func (s *Store) DeleteRange(first, last uint64) error {
 		if stepwise {
 			through = min(last, first+compactionStep-1)
 		}
-		err = s.write(func() error { return s.bolt.DeleteRange(first*keysPerEntry, through*keysPerEntry+spacers) })
+		err = s.write(func() error { return s.bolt.DeleteRange(first*keysPerEntry, through*keysPerEntry+paddingRecords) })
 		first = through + 1
 		fault.Point("log.after-delete")
 	}
 	return err
 }
 
-// dropUnlessItLeadsTo empties a log that a snapshot has superseded. Raft would
-// keep its tail, stale entries included, with a hole after it.
+// dropUnlessItLeadsTo empties the log unless it agrees with a snapshot at the snapshot's index.
+// Raft would keep the tail of a superseded log, with its stale entries and a gap after it.
 func (s *Store) dropUnlessItLeadsTo(snapshot *raft.SnapshotMeta) error {
 	first, _ := s.FirstIndex()
 	last, err := s.LastIndex()

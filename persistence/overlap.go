@@ -9,7 +9,7 @@ import (
 
 // Raft has the leader sync an entry before it sends it, which makes a commit
 // four syncs in a row. A leader may do both at once (section 10.2.1 of Ongaro's
-// thesis), so here its append returns early and that makes two.
+// thesis), so here its append returns early and a commit takes two.
 //
 // Raft then counts the leader's copy too soon. This is safe because nobody can
 // see the difference:
@@ -19,30 +19,30 @@ import (
 //   - Every other write waits first. A change of members does, and so does the
 //     new term without which this node can neither vote nor follow.
 
-// flight is an append that has returned and is not yet synced.
-type flight struct {
+// pendingAppend is an append that has returned and is not yet synced.
+type pendingAppend struct {
 	first  uint64
 	since  time.Time
-	landed chan struct{}
+	synced chan struct{}
 }
 
 func (s *Store) overlaps(logs []*raft.Log) bool {
 	return len(logs) == 1 && logs[0].Type == raft.LogCommand && s.Overlap != nil && s.Overlap()
 }
 
-func (s *Store) appendBehind(logs []*raft.Log) {
-	f := &flight{logs[0].Index, time.Now(), make(chan struct{})}
-	s.inFlight.Store(f)
+func (s *Store) appendInBackground(logs []*raft.Log) {
+	f := &pendingAppend{logs[0].Index, time.Now(), make(chan struct{})}
+	s.pending.Store(f)
 	go func() {
-		s.insist(func() error { return s.append(logs) }) // it is too late to say no
-		s.inFlight.Store(nil)
-		close(f.landed)
+		s.retryUntilWritten(func() error { return s.append(logs) }) // Raft has already been told that the append succeeded.
+		s.pending.Store(nil)
+		close(f.synced)
 	}()
 }
 
 // Durable returns an index up to which every entry that has been appended is on disk.
 func (s *Store) Durable() uint64 {
-	if f := s.inFlight.Load(); f != nil {
+	if f := s.pending.Load(); f != nil {
 		return f.first - 1
 	}
 	return math.MaxUint64
@@ -50,9 +50,9 @@ func (s *Store) Durable() uint64 {
 
 // AwaitDurable returns once the entry at index, which has been appended, is on disk.
 func (s *Store) AwaitDurable(index uint64) {
-	if f := s.inFlight.Load(); f != nil && f.first <= index {
-		<-f.landed
+	if f := s.pending.Load(); f != nil && f.first <= index {
+		<-f.synced
 	}
 }
 
-func (s *Store) settle() { s.AwaitDurable(math.MaxUint64) }
+func (s *Store) awaitPendingAppend() { s.AwaitDurable(math.MaxUint64) }

@@ -46,7 +46,8 @@ func verifyTree(path string) error {
 func latestRoot(file io.ReaderAt) (latest root, err error) {
 	var fields [rootSize + 8]byte
 	for range 2 {
-		if _, err := file.ReadAt(fields[:], latest.pageSize+rootOffset); err != nil { // the first root gives the page size
+		if _, err := file.ReadAt(fields[:], latest.pageSize+rootOffset); err != nil {
+			// The first root gives the page size.
 			return root{}, err
 		}
 		sum := fnv.New64a()

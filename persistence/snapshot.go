@@ -8,12 +8,10 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
+
+	"throttled/engine/format"
 )
 
-// A snapshot, and a backup, is snapshotMagic and the format version, then
-// frames: a length u32, a CRC-32C u32 and that many bytes. Each has changes
-// for the engine, to be applied in order. An empty frame ends them, and a last
-// one has the position: an index u64 and an entry's header.
 const (
 	snapshotMagic = "throttled snapshot\n"
 	frameHeader   = 8
@@ -30,13 +28,20 @@ type Position struct {
 	Entry
 }
 
-// SnapshotWriter writes a snapshot. After an error it does nothing, and Finish returns that error.
+// SnapshotWriter writes a snapshot, which is also the format of a backup. After an error it does
+// nothing, and Finish returns that error. Numbers are little-endian.
+//
+//	snapshot:  | snapshotMagic | format: u8 | frame of changes ... | empty frame | frame of the position |
+//	frame:     | length: u32 | CRC-32C of the body: u32 | body |
+//	position:  | index: u64 | the header of an Entry |
+//
+// The frames of changes are applied to the engine in order.
 type SnapshotWriter struct{ out *bufio.Writer }
 
 // NewSnapshotWriter starts a snapshot on w, in the format of the position that it will end with.
-func NewSnapshotWriter(w io.Writer, format int) SnapshotWriter {
+func NewSnapshotWriter(w io.Writer, version format.Version) SnapshotWriter {
 	out := bufio.NewWriterSize(w, 64<<10)
-	_, _ = out.Write(append([]byte(snapshotMagic), byte(format)))
+	_, _ = out.Write(append([]byte(snapshotMagic), byte(version)))
 	return SnapshotWriter{out}
 }
 
@@ -70,10 +75,11 @@ func ReadSnapshot(r io.Reader, apply func(changes []byte) error) (Position, erro
 	if _, err := io.ReadFull(in.in, start); err != nil || string(start[:len(snapshotMagic)]) != snapshotMagic {
 		return Position{}, errors.New("it is not a throttled snapshot or backup")
 	}
-	format := int(start[len(snapshotMagic)])
-	err := checkFormat(format)
+	version := format.Version(start[len(snapshotMagic)])
+	err := checkFormat(int(version))
 	for err == nil {
-		if err = in.next(); err != nil || len(in.frame) == 0 {
+		err = in.next()
+		if err != nil || len(in.frame) == 0 {
 			break
 		}
 		err = apply(in.frame)
@@ -88,7 +94,7 @@ func ReadSnapshot(r io.Reader, apply func(changes []byte) error) (Position, erro
 		return Position{}, errors.New("it is damaged: its end is missing")
 	}
 	entry, err := ReadEntry(in.frame[8:])
-	if err == nil && entry.Format != format {
+	if err == nil && entry.Format != version {
 		err = errors.New("it is damaged: it starts and ends in different formats")
 	}
 	entry.Changes = nil

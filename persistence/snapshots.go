@@ -16,7 +16,7 @@ import (
 	"throttled/internal/fault"
 )
 
-// These names are raft.FileSnapshotStore's, but for the last.
+// raft.FileSnapshotStore chooses the first three of these names.
 const (
 	snapshotsDirectory = "snapshots"
 	unfinishedSuffix   = ".tmp"
@@ -142,13 +142,14 @@ type sink struct {
 
 func (k *sink) Write(p []byte) (int, error) {
 	n, err := k.SnapshotSink.Write(p)
-	if k.unsynced += n; err == nil && k.unsynced >= syncStep {
+	k.unsynced += n
+	if err == nil && k.unsynced >= syncStep {
 		k.unsynced, err = 0, syncFile(filepath.Join(k.path, stateFile), os.O_WRONLY)
 	}
 	return n, err
 }
 
-// Cancel leaves nothing behind, which Raft's does if the disk is full.
+// Cancel removes the unfinished snapshot. Raft's own Cancel leaves it behind if the disk is full.
 func (k *sink) Cancel() error { return errors.Join(k.SnapshotSink.Cancel(), os.RemoveAll(k.path)) }
 
 func (k *sink) Close() error {

@@ -14,26 +14,27 @@ import (
 )
 
 // Store is Raft's log and its votes. It adds to raft-boltdb a checksum on
-// every value, and an eye on the disk.
+// every value, and measures how long the disk takes.
 type Store struct {
 	bolt   *raftboltdb.BoltStore
 	logger hclog.Logger
 	opened time.Time
-	// writing is held for each write, and writingSince is when that began, as time since opened; else 0.
+	// writing is held for each write, and writingSince is when that write began,
+	// as the time since opened. It is 0 between writes.
 	writing      sync.Mutex
 	writingSince atomic.Int64
 	// appending is the size of the entries that are being written, if any are.
 	appending atomic.Int64
 	writeTime recent.Median
 
-	// inFlight is the append that is being synced behind Raft's back, if there is one.
-	inFlight atomic.Pointer[flight]
+	// pending is the append that has returned to Raft and is still being synced, if there is one.
+	pending atomic.Pointer[pendingAppend]
 	// Overlap, if set, says whether this node leads others, so that an append may return before it is synced.
 	Overlap func() bool
 	// KeepFrom, if set, returns the first entry that compaction must leave for other members.
 	KeepFrom func() uint64
 
-	// voteTerm is the first half of the vote that Raft's main loop is storing.
+	// voteTerm is the term of the vote that Raft's main loop is storing.
 	voteTerm []byte
 
 	// truncated says that the end of the log has been deleted since the last append.
@@ -79,7 +80,7 @@ func (s *Store) fail(err error) {
 // Stalled returns how long the present write has taken so far, less the time that its size accounts for.
 func (s *Store) Stalled() time.Duration {
 	allowance := time.Duration(s.appending.Load()) * (time.Second / slowestDisk)
-	if f := s.inFlight.Load(); f != nil {
+	if f := s.pending.Load(); f != nil {
 		return time.Since(f.since) - allowance
 	}
 	if since := s.writingSince.Load(); since != 0 {
@@ -115,9 +116,9 @@ func (s *Store) write(transaction func() error) error {
 	return err
 }
 
-// insist repeats a write until it is on disk. A node with a full disk then
+// retryUntilWritten repeats a write until it is on disk. A node with a full disk then
 // falls silent, and goes on when there is room.
-func (s *Store) insist(write func() error) {
+func (s *Store) retryUntilWritten(write func() error) {
 	for err := write(); err != nil; err = write() {
 		s.logger.Error("cannot write to the data directory", "error", err)
 		time.Sleep(fullDiskPause)
@@ -126,6 +127,6 @@ func (s *Store) insist(write func() error) {
 
 // Close waits for a write that is under way.
 func (s *Store) Close() error {
-	s.settle()
+	s.awaitPendingAppend()
 	return s.bolt.Close()
 }

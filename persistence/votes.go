@@ -29,11 +29,14 @@ func (s *Store) Set(key, value []byte) error {
 	case voteCandidateKey:
 		key, value = []byte(voteKey), slices.Concat(s.voteTerm, value)
 	}
-	s.settle()
-	s.insist(func() error { return s.set(key, value) })
+	s.awaitPendingAppend()
+	s.retryUntilWritten(func() error { return s.set(key, value) })
 	return nil
 }
 
+// set stores a value with its checksum:
+//
+//	| value | CRC-32C of the value: u32, little-endian |
 func (s *Store) set(key, value []byte) error {
 	summed := binary.LittleEndian.AppendUint32(value[:len(value):len(value)], crc32.Checksum(value, castagnoli))
 	return s.write(func() error { return s.bolt.Set(key, summed) })
@@ -74,6 +77,6 @@ func (s *Store) GetUint64(key []byte) (uint64, error) {
 
 // RaiseTerm moves Raft's term past every one that this node has seen, and returns it.
 func (s *Store) RaiseTerm() (uint64, error) {
-	term, _ := s.GetUint64([]byte(termKey)) // a new directory has none
+	term, _ := s.GetUint64([]byte(termKey)) // A new directory has no term.
 	return term + 1, s.set([]byte(termKey), binary.AppendUvarint(nil, term+1))
 }

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"throttled/engine/format"
 	"throttled/integration/harness"
-	"throttled/persistence"
 )
 
 // testdata has an archive for each format that a release has written: a data
@@ -24,7 +24,9 @@ import (
 //	go test ./integration/failover -run TestEveryFormatStillOpens -write-fixture
 var writeFixture = flag.Bool("write-fixture", false, "write the fixture of the present format")
 
-func fixturePath(format int) string { return fmt.Sprintf("testdata/format-%d.zip", format) }
+func fixturePath(version format.Version) string {
+	return fmt.Sprintf("testdata/format-%d.zip", version)
+}
 
 // fixtureSteps are a call to make, a later one, and its reply. KEY is one key in the snapshot, and another in the log.
 var fixtureSteps = [][3]string{
@@ -84,7 +86,7 @@ func makeFixture(t *testing.T) {
 	mustRun(t, "backup", "--from", s.Addr, filepath.Join(root, "backup"))
 	writeFile(t, filepath.Join(root, "checks"), checks.String())
 
-	file, err := os.OpenFile(fixturePath(persistence.Format), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	file, err := os.OpenFile(fixturePath(format.Newest), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	harness.Check(t, err)
 	archive := zip.NewWriter(file)
 	harness.Check(t, errors.Join(archive.AddFS(os.DirFS(root)), archive.Close(), file.Close()))
@@ -97,14 +99,14 @@ func TestEveryFormatStillOpens(t *testing.T) {
 	if *writeFixture {
 		makeFixture(t)
 	}
-	for format := 1; format <= persistence.Format; format++ {
-		archive, err := zip.OpenReader(fixturePath(format))
+	for version := format.V1; version <= format.Newest; version++ {
+		archive, err := zip.OpenReader(fixturePath(version))
 		harness.Check(t, err)
 		root := t.TempDir()
 		harness.Check(t, errors.Join(os.CopyFS(root, archive), archive.Close()))
 		mustRun(t, "restore", "--data-dir", filepath.Join(root, "restored"), filepath.Join(root, "backup"))
 		for _, directory := range []string{"data", "restored"} {
-			t.Run(fmt.Sprintf("format %d, %s", format, directory), func(t *testing.T) {
+			t.Run(fmt.Sprintf("format %d, %s", version, directory), func(t *testing.T) {
 				s := newServer(t)
 				s.DataDir = filepath.Join(root, directory)
 				skewable(t, s)(time.Until(time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)))

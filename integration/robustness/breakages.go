@@ -34,11 +34,11 @@ type breakage struct {
 
 var breakages = []breakage{
 	{
-		name: "answer before the commit", file: "cluster/epoch.go", faults: "isolate the leader|crash at commit.cut",
+		name: "answer before the commit", file: "cluster/internal/replica/epoch.go", faults: "isolate the leader|crash at commit.cut",
 		sound: "if early ||", broken: "if true || early ||",
 	},
 	{
-		name: "skip the fence", file: "cluster/fsm.go", faults: "append a batch in a later term",
+		name: "skip the fence", file: "cluster/internal/replica/state_machine.go", faults: "append a batch in a later term",
 		sound: "case entry.Epoch != at.Epoch || entry.Sequence != at.Sequence+1:", broken: "case false:",
 	},
 	{
@@ -46,11 +46,11 @@ var breakages = []breakage{
 		sound: "restoreImages(s, *step.images)", broken: "",
 	},
 	{
-		name: "forward twice", file: "cluster/forward.go", faults: "reset connections|crash at commit.done",
-		sound: "result == unknown && !b.Has(engine.Writes)", broken: "result == unknown",
+		name: "forward twice", file: "cluster/internal/forward/client.go", faults: "reset connections|crash at commit.done",
+		sound: "result == replica.Unknown && !b.Has(call.Writes)", broken: "result == replica.Unknown",
 	},
 	{
-		name: "read from a deposed leader", file: "cluster/epoch.go", faults: "append a batch in a later term",
+		name: "read from a deposed leader", file: "cluster/internal/replica/epoch.go", faults: "append a batch in a later term",
 		sound: "if age >= leaseTime {", broken: "if false {",
 	},
 	{
@@ -58,19 +58,19 @@ var breakages = []breakage{
 		sound: "BoltOptions: options,", broken: "BoltOptions: options, NoSync: true,",
 	},
 	{
-		name: "answer before the leader's own sync", file: "cluster/fsm.go", faults: "power loss on a slow leader",
-		sound: "f.store.AwaitDurable(log.Index)", broken: "",
+		name: "answer before the leader's own sync", file: "cluster/internal/replica/state_machine.go", faults: "power loss on a slow leader",
+		sound: "m.store.AwaitDurable(log.Index)", broken: "",
 	},
 	{
-		name: "trust the fastest clock", file: "cluster/peers.go", faults: "clock jumps forward",
-		sound: "offsets[len(offsets)-majority(len(voters))]", broken: "offsets[len(offsets)-1]",
+		name: "trust the fastest clock", file: "cluster/timekeeper.go", faults: "clock jumps forward",
+		sound: "offsets[len(offsets)-quorum.Size(len(voters))]", broken: "offsets[len(offsets)-1]",
 	},
 	{
-		name: "let relaxed mode run 300 ms ahead", file: "cluster/epoch.go", faults: "isolate the leader", relaxed: true,
-		sound: "now := int64(uptime())", broken: "now := int64(uptime() - 250*time.Millisecond)",
+		name: "let relaxed mode run 300 ms ahead", file: "cluster/internal/replica/epoch.go", faults: "isolate the leader", relaxed: true,
+		sound: "now := int64(clock.Uptime())", broken: "now := int64(clock.Uptime() - 250*time.Millisecond)",
 	},
 	{
-		name: "answer a call with ID early in relaxed mode", file: "cluster/epoch.go", faults: "isolate the leader", relaxed: true,
+		name: "answer a call with ID early in relaxed mode", file: "cluster/internal/replica/epoch.go", faults: "isolate the leader", relaxed: true,
 		sound: " && !b.Strict()", broken: "",
 	},
 	{
@@ -78,16 +78,16 @@ var breakages = []breakage{
 		sound: "s.clearShards(lastingShard)", broken: "",
 	},
 	{
-		name: "refuse entries that follow a snapshot and are sent twice", file: "cluster/inbox.go", faults: "after a snapshot", stalls: true,
+		name: "refuse entries that follow a snapshot and are sent twice", file: "cluster/internal/transport/inbox.go", faults: "after a snapshot", stalls: true,
 		sound: "skipHeldEntries(request, in.state.AppliedIndex())", broken: "_ = request",
 	},
 	{
-		name: "send 32 entries for each round trip", file: "cluster/replication.go", faults: "distant follower", stalls: true,
+		name: "send 32 entries for each round trip", file: "cluster/internal/transport/replication.go", faults: "distant follower", stalls: true,
 		sound: "index <= last && size < maxAppendBytes", broken: "index <= last && len(entries) < 32",
 	},
 	{
-		name: "keep the time-outs of quick disks", file: "cluster/timeouts.go", faults: "slow syncs on all", stalls: true,
-		sound: " + electionWrites*m.write", broken: "",
+		name: "keep the time-outs of quick disks", file: "cluster/internal/timeout/timeout.go", faults: "slow syncs on all", stalls: true,
+		sound: " + electionWrites*m.Write", broken: "",
 	},
 }
 

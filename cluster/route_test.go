@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"throttled/cluster/internal/clock"
+	"throttled/cluster/internal/clock/clocktest"
+	"throttled/cluster/internal/replica"
+	"throttled/cluster/internal/timeout"
+	"throttled/engine/call"
+)
+
+// scriptedRouter is a follower's router whose leader gives these outcomes in turn, and then the last for ever.
+func scriptedRouter(attempts *int, outcomes ...replica.Outcome) *router {
+	return &router{
+		retry:        &retrier{timeouts: new(timeout.Policy)},
+		serving:      func() *replica.Epoch { return nil },
+		remoteLeader: func() (raft.ServerAddress, bool) { return "leader@host:1", true },
+		forward: func(raft.ServerAddress, *call.Batch) replica.Outcome {
+			*attempts++
+			return outcomes[min(*attempts, len(outcomes))-1]
+		},
+	}
+}
+
+func writeAndRead() *call.Batch {
+	b := new(call.Batch)
+	b.Add(call.OpTake)
+	b.Add(call.OpPeek)
+	return b
+}
+
+func TestBatchIsRetriedOnlyWhileItWasNotApplied(t *testing.T) {
+	for name, c := range map[string]struct {
+		last        replica.Outcome
+		write, read *call.Error
+	}{
+		"answered":       {replica.Answered, nil, nil},
+		"lost in flight": {replica.Unknown, errInDoubt, errNotRead},
+	} {
+		clocktest.Run(t, func(t *testing.T) {
+			attempts, b := 0, writeAndRead()
+			scriptedRouter(&attempts, replica.NotApplied, replica.NotApplied, c.last).run(b)
+			if attempts != 3 || b.Calls[0].Err != c.write || b.Calls[1].Err != c.read {
+				t.Errorf("%s: after %d attempts the write has %v and the read %v", name, attempts, b.Calls[0].Err, b.Calls[1].Err)
+			}
+		})
+	}
+}
+
+func TestBatchThatNoLeaderTakesFailsAfterTheCallTimeout(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
+		attempts, b := 0, writeAndRead()
+		r := scriptedRouter(&attempts, replica.NotApplied)
+		r.run(b)
+		if err := b.Calls[0].Err; err == nil || err.Code != call.TryAgain || clock.Uptime() != r.retry.timeouts.Call() {
+			t.Errorf("after %v the batch has %v", clock.Uptime(), err)
+		}
+	})
+}
+
+func TestNewLeaderWakesAWaitingBatchAtOnce(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
+		attempts := 0
+		r := scriptedRouter(&attempts, replica.NotApplied, replica.Answered)
+		time.AfterFunc(time.Millisecond, r.retry.leaderChanged.broadcast)
+		r.run(writeAndRead())
+		if clock.Uptime() != time.Millisecond {
+			t.Errorf("the batch was answered after %v", clock.Uptime())
+		}
+	})
+}
