@@ -58,7 +58,7 @@ func (b *bench) deploy(s setup, use func(*deployment) error) error {
 	}
 	d := &deployment{setup: s}
 	defer d.Close()
-	config := harness.Config{Wrap: wrap}
+	config := harness.Config{Wrap: wrap, Binary: b.Throttled}
 	if s.tls {
 		dir, err := os.MkdirTemp("", "throttled-bench-")
 		if err != nil {
@@ -73,7 +73,7 @@ func (b *bench) deploy(s setup, use func(*deployment) error) error {
 	if s.redis {
 		err = d.startRedis(b.Redis, config)
 	} else {
-		err = d.startThrottled(b.Throttled, config)
+		err = d.startThrottled(config)
 	}
 	if err != nil {
 		return err
@@ -87,11 +87,7 @@ func (b *bench) deploy(s setup, use func(*deployment) error) error {
 	return err
 }
 
-func (d *deployment) startThrottled(binary string, config harness.Config) (err error) {
-	if binary != "" {
-		// The harness names its own build first; the shell drops that.
-		config.Wrap = append(config.Wrap, "sh", "-c", `shift; exec "$0" "$@"`, binary)
-	}
+func (d *deployment) startThrottled(config harness.Config) (err error) {
 	config.InMemory = d.durability == inMemory
 	if !config.InMemory {
 		config.Args = append(config.Args, "--durability", string(d.durability))

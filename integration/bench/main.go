@@ -20,7 +20,7 @@ import (
 )
 
 type options struct {
-	Suites    []string       `arg:"" default:"core" enum:"core,algorithms,rules,memory,shapes,latency,recovery,all" help:"Any of ${enum}."`
+	Suites    []string       `arg:"" default:"core" enum:"core,floors,algorithms,rules,memory,shapes,latency,recovery,all" help:"Any of ${enum}."`
 	Rows      *regexp.Regexp `short:"r" placeholder:"REGEXP" help:"Run only the rows whose names match."`
 	Duration  time.Duration  `short:"d" default:"2s" help:"Length of one measurement, after the keys are loaded."`
 	Rounds    int            `short:"n" default:"1" help:"Measure each comparison this often, the two servers in turn, and report the median."`
@@ -49,6 +49,7 @@ var suites = []struct {
 	run  func(*bench)
 }{
 	{"core", coreSuite},
+	{"floors", floorsSuite},
 	{"algorithms", algorithmsSuite},
 	{"rules", rulesSuite},
 	{"memory", memorySuite},
@@ -70,8 +71,12 @@ func main() {
 	log.SetFlags(0)
 	b := &bench{samples: map[trial][]*sample{}, measured: map[trial]time.Time{}}
 	kong.Parse(&b.options, kong.Name("bench"), kong.Description("Time throttled beside Redis."))
-	if _, err := harness.Build(); err != nil {
-		log.Fatal(err)
+	if b.Throttled == "" {
+		binary, err := harness.Build()
+		if err != nil {
+			log.Fatal(err)
+		}
+		b.Throttled = binary
 	}
 	// Fixed, or Go would drop to one when pinned, and timers would wait for the load.
 	runtime.GOMAXPROCS(2)

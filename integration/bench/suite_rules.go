@@ -17,17 +17,12 @@ const (
 type ruleSet string
 
 const (
-	noRules     ruleSet = ""
 	prefixRules ruleSet = "user:0000%07d*" // each covers ten of the million keys
 	exactRules  ruleSet = "user:0000%08d"
 )
 
-// text is the argument of CL.RULE LOAD. Each edition changes every rule of the last.
-func (r ruleSet) text(edition int) string {
-	limit := ruleLimit
-	if edition%2 == 1 {
-		limit += " BURST 2000"
-	}
+// text is the argument of CL.RULE LOAD that gives every pattern the limit.
+func (r ruleSet) text(limit string) string {
 	var text strings.Builder
 	for i := range ruleCount {
 		fmt.Fprintf(&text, string(r)+" %s\n", i, limit)
@@ -38,7 +33,7 @@ func (r ruleSet) text(edition int) string {
 func rulesSuite(b *bench) {
 	among := func(name string, rules ruleSet, call string, keys int) comparison {
 		c := comparison{name: name, ours: calling(call, keys), base: calling(take+ruleLimit, keys)}
-		c.ours.rules = rules
+		c.ours.rules = rules.text(ruleLimit)
 		return c
 	}
 	byPrefix := among("by a prefix rule", prefixRules, take, million).want(0.8, 0)
@@ -53,7 +48,7 @@ func rulesSuite(b *bench) {
 		quiet := byPrefix.single().ours
 		quiet.setup = d.setup
 		loading := quiet
-		loading.meanwhile = reloadRules
+		loading.meanwhile, loading.otherRules = reloadRules, prefixRules.text(ruleLimit+" BURST 2000")
 		table.row("loading rules, "+d.name, func() ([]string, error) {
 			samples, err := b.rounds(loading, quiet)
 			if err != nil {

@@ -22,8 +22,9 @@ const warmUp = 250 * time.Millisecond
 // A trial is everything that decides a measurement, so equal trials share one.
 type trial struct {
 	setup
-	rules ruleSet
-	fill  load.Shape // sent first, one call for each of its keys
+	rules      string     // the argument of CL.RULE LOAD, if not empty
+	otherRules string     // what reloadRules alternates them with
+	fill       load.Shape // sent first, one call for each of its keys
 
 	load.Shape
 	client    client
@@ -83,8 +84,8 @@ type sample struct {
 // prepared deploys a trial's servers with their rules and keys.
 func (b *bench) prepared(t trial, use func(*deployment) error) error {
 	return b.deploy(t.setup, func(d *deployment) error {
-		if t.rules != noRules {
-			if _, err := do(d.target, "CL.RULE", "LOAD", t.rules.text(0)); err != nil {
+		if t.rules != "" {
+			if _, err := do(d.target, "CL.RULE", "LOAD", t.rules); err != nil {
 				return err
 			}
 		}
@@ -151,7 +152,7 @@ func (b *bench) passTime(d *deployment, t trial) (err error) {
 		case takeSnapshots:
 			err = d.snapshot()
 		case reloadRules:
-			_, err = do(d.target, "CL.RULE", "LOAD", t.rules.text(edition))
+			_, err = do(d.target, "CL.RULE", "LOAD", []string{t.rules, t.otherRules}[edition%2])
 		}
 	}
 	return err
