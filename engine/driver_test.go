@@ -37,6 +37,7 @@ type node struct {
 	// journal, if there is one, records the calls, and receipt is that of the latest batch.
 	journal *engine.Journal
 	receipt engine.Receipt
+	leased  bool
 	now     int64
 	running bool
 }
@@ -56,9 +57,12 @@ func newNodeWith(t testing.TB, options engine.Options) *node {
 func (n *node) run(b *call.Batch) {
 	ran := true
 	n.running = true
-	if n.journal == nil {
+	switch {
+	case n.journal == nil:
 		n.Run(b, n.now)
-	} else {
+	case n.leased:
+		n.receipt, ran = n.journal.RunUnderLease(b, n.now)
+	default:
 		n.receipt, ran = n.journal.Run(b, n.now)
 	}
 	n.running = false

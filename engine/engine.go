@@ -71,13 +71,13 @@ func (e *Engine) Clear() {
 
 // Run decides the calls of b in order, at the time now, in nanoseconds since 1970.
 // It is for an engine that stands alone. A replicated one runs calls through its Journal.
-func (e *Engine) Run(b *call.Batch, now int64) { e.run(b, now, nil) }
+func (e *Engine) Run(b *call.Batch, now int64) { e.run(b, now, nil, false) }
 
 // run reports false, having done nothing, if journal is sealed or is not the store's present one.
-func (e *Engine) run(b *call.Batch, now int64, journal *store.Journal) (Receipt, bool) {
+func (e *Engine) run(b *call.Batch, now int64, journal *store.Journal, leased bool) (Receipt, bool) {
 	r := e.runs.Get().(*run)
 	defer e.runs.Put(r)
-	ran := r.batch(b.Calls, now, journal)
+	ran := r.batch(b.Calls, now, journal, leased)
 	return r.tx.Receipt(), ran
 }
 

@@ -29,6 +29,9 @@ func loadKind(isFile bool) byte {
 // Receipt says what the answers of a batch rest on.
 type Receipt = store.Receipt
 
+// ShortLife is the longest that the record of a short-lived write may last, in nanoseconds.
+const ShortLife = store.ShortLife
+
 // Journal records what calls change while the engine leads a cluster, so that it can be replicated or undone.
 type Journal struct {
 	*store.Journal
@@ -38,10 +41,16 @@ type Journal struct {
 // Lead starts a journal. Any earlier one must have been rolled back.
 func (e *Engine) Lead() *Journal { return &Journal{e.store.Lead(), e} }
 
-// Run is Engine.Run with the changes recorded. It reports false, and runs
-// nothing, once the journal has been sealed or rolled back.
+// Run is Engine.Run with the changes recorded. It marks as Pending the calls that have written, or have read
+// what is not committed. It reports false, and runs nothing, once the journal has been sealed or rolled back.
 func (j *Journal) Run(b *call.Batch, now int64) (Receipt, bool) {
-	return j.engine.run(b, now, j.Journal)
+	return j.engine.run(b, now, j.Journal, false)
+}
+
+// RunUnderLease is Run for a leader that is sure that no other has served yet.
+// Short-lived writes then make no call Pending, neither their own nor one that reads them.
+func (j *Journal) RunUnderLease(b *call.Batch, now int64) (Receipt, bool) {
+	return j.engine.run(b, now, j.Journal, true)
 }
 
 // Apply makes the changes that a Journal's Cut or an engine's Dump produced.

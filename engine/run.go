@@ -53,6 +53,8 @@ type run struct {
 	prefetcher prefetcher
 	recorder   stats.Recorder
 
+	// journalled says that the batch's changes are to be replicated.
+	journalled bool
 	// inGroup says that the present call is part of a transaction.
 	inGroup bool
 	// effort is the work that the listings of this batch have done.
@@ -71,12 +73,12 @@ func newRun(e *Engine) *run {
 }
 
 // batch runs some calls. It reports false, having done nothing, if the store does not accept the journal.
-func (r *run) batch(calls []call.Call, now int64, journal *store.Journal) bool {
+func (r *run) batch(calls []call.Call, now int64, journal *store.Journal, leased bool) bool {
 	alone := r.prepare(calls, now)
-	ran := r.tx.Begin(journal, now, alone)
+	ran := r.tx.Begin(journal, now, alone, leased)
 	if ran {
 		r.tx.MaxMemory = r.engine.options.MaxMemory - r.rules.Size().Charge()
-		r.effort, r.reclaimed = 0, 0
+		r.effort, r.reclaimed, r.journalled = 0, 0, journal != nil
 		r.recorder.Begin(r.tx.Start)
 		r.prefetcher.begin(r, len(calls), alone)
 		r.runCalls(calls)
@@ -122,6 +124,9 @@ func (r *run) runCalls(calls []call.Call) {
 			hash := c.Clauses[0].Lookup.KeyHash
 			r.tx.LockKey(hash)
 			r.runCall(c)
+			if r.journalled {
+				r.conclude(calls[i:end])
+			}
 			r.tx.UnlockKey(hash)
 		} else {
 			r.runTogether(calls[i:end])
@@ -153,7 +158,26 @@ func (r *run) runTogether(calls []call.Call) {
 			r.runCall(&calls[i])
 		}
 	}
+	if r.journalled {
+		r.conclude(calls)
+	}
 	r.tx.Unlock()
+}
+
+// conclude marks a call or a transaction as pending if it has to wait for a commit. Its keys are still locked.
+func (r *run) conclude(calls []call.Call) {
+	lasting := false
+	for i := range calls {
+		c := &calls[i]
+		lasting = lasting || c.ID != nil || !c.Op.Has(call.MayBeShortLived)
+		if c.Op.Has(call.Global) { // A listing may not have begun to read yet.
+			r.tx.DependOnEverything()
+		}
+	}
+	pending := r.tx.Conclude(lasting)
+	for i := range calls {
+		calls[i].Pending = pending
+	}
 }
 
 func (r *run) runCall(c *call.Call) {

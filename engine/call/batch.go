@@ -13,6 +13,9 @@ type Batch struct {
 	Calls []Call
 	// Delay is set by whoever runs the batch.
 	Delay Delay
+	// BeforeCommit, if it is set, is called before the batch waits for a commit, by the goroutine that runs it.
+	// The results of the calls that are not Pending are final by then. Reset keeps it.
+	BeforeCommit func()
 
 	// clauses and limits are the memory that the calls' own point into.
 	clauses []Clause
@@ -111,7 +114,7 @@ func (b *Batch) NewLimit() *limit.Limit { return reuse.Extend(&b.limits) }
 // Fail answers every call with err.
 func (b *Batch) Fail(err *Error) {
 	for i := range b.Calls {
-		b.Calls[i].Result = Result{Err: err}
+		b.Calls[i].Result, b.Calls[i].Pending = Result{Err: err}, false
 	}
 }
 

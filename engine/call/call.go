@@ -14,6 +14,8 @@ type Call struct {
 	Mode Mode
 	// wantsTexts marks a call that release 0.1.0 has forwarded.
 	wantsTexts bool
+	// Pending says that the result is true only once a change is committed that was not yet when the call ran.
+	Pending bool
 	// Group is the number of calls, from this one, that run in isolation as one
 	// transaction. It is 0 for all but the first of them.
 	Group int32

@@ -59,6 +59,9 @@ const (
 	Exclusive
 	// Global marks an operation that looks beyond its own keys.
 	Global
+	// MayBeShortLived marks an operation that lets a call or a transaction be answered
+	// before its commit, if it has no ID and all that it writes expires soon.
+	MayBeShortLived
 )
 
 // Has reports whether the operation has one of the traits.
@@ -94,15 +97,15 @@ const (
 )
 
 var operations = [Ops]operation{
-	OpTake:         {traits: Writes, clauses: MaxClauses},
-	OpPeek:         {clauses: MaxClauses},
-	OpAdjust:       {traits: Writes, clauses: 1},
-	OpRelease:      {traits: Writes, clauses: 1},
-	OpRenew:        {traits: Writes, clauses: 1},
+	OpTake:         {traits: Writes | MayBeShortLived, clauses: MaxClauses},
+	OpPeek:         {traits: MayBeShortLived, clauses: MaxClauses},
+	OpAdjust:       {traits: Writes | MayBeShortLived, clauses: 1},
+	OpRelease:      {traits: Writes | MayBeShortLived, clauses: 1},
+	OpRenew:        {traits: Writes | MayBeShortLived, clauses: 1},
 	OpInspect:      {traits: Heavy, clauses: 1, newQuery: func() Query { return new(Inspect) }},
 	OpDelete:       {traits: Writes | Strict, clauses: anyNumber},
-	OpExists:       {clauses: anyNumber},
-	OpTTL:          {clauses: 1},
+	OpExists:       {traits: MayBeShortLived, clauses: anyNumber},
+	OpTTL:          {traits: MayBeShortLived, clauses: 1},
 	OpSize:         {traits: Global},
 	OpScan:         {traits: Heavy | Global, workload: Listing, newQuery: func() Query { return &Scan{Match: []byte("*"), Count: defaultCount} }},
 	OpKeys:         {traits: Heavy | Global, workload: Listing, newQuery: func() Query { return new(Keys) }},

@@ -20,7 +20,7 @@ import (
 // Invariants:
 //   - All writes of a batch are in one change, because Cut takes the gate.
 //   - A record that is written many times in a change is mostly sent once.
-//   - A Receipt names a change no earlier than any that its batch has read.
+//   - A Receipt names a change no earlier than any lasting one that its batch has read.
 type Journal struct {
 	store *Store
 
@@ -36,14 +36,18 @@ type Journal struct {
 	// openNow is open, for those outside the gate.
 	openNow atomic.Uint64
 	dirty   [(Shards + 63) / 64]atomic.Uint64
+	// proposedHorizon is the horizon of the next change to be cut, and final is the latest that is committed.
+	proposedHorizon atomic.Int64
+	final           atomic.Pointer[cutChange]
 
 	mutex   sync.Mutex
 	inDoubt []cutChange
 }
 
 type cutChange struct {
-	number uint64
-	undo   []undoStep
+	number  uint64
+	horizon int64
+	undo    []undoStep
 }
 
 // undoStep is either the earlier images of some records, or the means to undo something else.
@@ -64,6 +68,7 @@ func (s *Store) Lead() *Journal {
 	}
 	s.journal = &Journal{store: s, open: 1}
 	s.journal.openNow.Store(1)
+	s.journal.final.Store(new(cutChange))
 	return s.journal
 }
 
@@ -73,6 +78,17 @@ func (j *Journal) Seal() {
 	defer j.store.Gate.Unlock()
 	j.sealed = true
 }
+
+// Sealed reports whether Seal has returned.
+func (j *Journal) Sealed() bool {
+	j.store.Gate.RLock()
+	defer j.store.Gate.RUnlock()
+	return j.sealed
+}
+
+// ProposeHorizon sets the horizon of the changes that are cut from now on: the time before
+// which no later leader will serve, once one of them is committed. It must never go back.
+func (j *Journal) ProposeHorizon(horizon int64) { j.proposedHorizon.Store(horizon) }
 
 // Open returns the number of the open change.
 func (j *Journal) Open() uint64 { return j.openNow.Load() }
@@ -90,7 +106,7 @@ func (j *Journal) Dirty() bool {
 // record journals a write. If the open change has just had the same record at the same size, it overwrites that.
 func (j *Journal) record(at Ref, old *table.Record, name, value []byte, expires int64) {
 	s := at.shard
-	recent := s.recentFor(at.hash)
+	recent := &s.marksFor(at.hash).written
 	rewritten := false
 	if offset := *recent & noOffset; *recent>>offsetBits == j.open && offset != noOffset {
 		earlier, _ := readPut(s.redo[offset:])
@@ -122,7 +138,7 @@ func (j *Journal) recordShared(kind byte, text []byte, undo undoStep) {
 	if kind == changeFlush { // It is the only one whose order among the records matters.
 		j.redo = j.gather(j.redo)
 		for i := range j.store.shards {
-			j.store.shards[i].recent = [16]uint64{}
+			clear(j.store.shards[i].marks[:])
 		}
 	}
 	j.redo = AppendShared(j.redo, kind, text)
@@ -175,7 +191,7 @@ func (j *Journal) Cut(dst []byte) (number uint64, data []byte) {
 	}
 	data = j.gather(append(dst, j.redo...))
 	j.mutex.Lock()
-	j.inDoubt = append(j.inDoubt, cutChange{j.open, j.undo})
+	j.inDoubt = append(j.inDoubt, cutChange{j.open, j.proposedHorizon.Load(), j.undo})
 	j.mutex.Unlock()
 	j.redo, j.undo = nil, nil
 	j.open++
@@ -196,6 +212,7 @@ func (j *Journal) Commit(number uint64) {
 				go step.release()
 			}
 		}
+		j.final.Store(&cutChange{number: j.inDoubt[0].number, horizon: j.inDoubt[0].horizon})
 		j.inDoubt = slices.Delete(j.inDoubt, 0, 1)
 	}
 }

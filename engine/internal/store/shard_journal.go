@@ -8,12 +8,19 @@ import (
 // shardJournal is a shard's part of the open change.
 type shardJournal struct {
 	redo, undo []byte
-	// recent has, for some bits of a hash, the latest change to write such a
-	// record and where in redo it went. Records that share an entry only make
-	// a reader wait, or a write be sent, when it need not.
-	recent [16]uint64
+	// marks are indexed by some bits of a record's hash. Records that share
+	// an entry only make a reader wait, or a write be sent, when it need not.
+	marks [16]marks
 	// compacted is the size of redo when it last had no record twice.
 	compacted int
+}
+
+// marks say which changes a reader of some records depends on.
+type marks struct {
+	// written is the latest change to write one of them, shifted by offsetBits, and where in redo that write went.
+	written uint64
+	// inherited is the latest change that a writer depended on whose record looks short-lived.
+	inherited uint64
 }
 
 const (
@@ -25,17 +32,15 @@ const (
 	maxIdleJournal = 32 << 10
 )
 
-func (s *shardJournal) recentFor(hash uint64) *uint64 { return &s.recent[hash%uint64(len(s.recent))] }
-
-func (s *shardJournal) changeOf(hash uint64) uint64 { return *s.recentFor(hash) >> offsetBits }
+func (s *shardJournal) marksFor(hash uint64) *marks { return &s.marks[hash%uint64(len(s.marks))] }
 
 // compact leaves the latest image of each record in redo, and the earliest in undo.
 // So a change is never much larger than the records that it has written, however often it wrote them.
 func (s *shardJournal) compact() {
 	s.redo, s.undo = distinctPuts(s.redo, true), distinctPuts(s.undo, false)
 	s.compacted = len(s.redo)
-	for i := range s.recent {
-		s.recent[i] |= noOffset
+	for i := range s.marks {
+		s.marks[i].written |= noOffset
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 // Tx is the store as one batch of calls sees it. It holds the gate from Begin to End.
 // In between, each call locks its keys, reads, stages its writes, commits them, and unlocks.
 // A Tx is reused, and then allocates nothing. This file has its locks and its clock,
-// staging.go its reads and writes, and scan.go what looks at many records.
+// staging.go its reads and writes, scan.go what looks at many records, and dependency.go which commit an answer needs.
 type Tx struct {
 	// Now is the time of the present call. It is never earlier than that of any call before it on the same keys.
 	Now int64
@@ -20,21 +20,10 @@ type Tx struct {
 
 	store   *Store
 	journal *Journal
-	receipt Receipt
 	alone   bool
 	held    ShardSet
 	staged
-}
-
-// Receipt says what the answers of a batch rest on.
-type Receipt struct {
-	// Change must be committed before the answers are true. It is 0 if there is none.
-	Change uint64
-	// WroteIn is the change that has all of the batch's writes, or 0 if there are none.
-	// It is earlier than Change if a listing ran on after its change was cut.
-	WroteIn uint64
-	// Bytes is about how much the batch wrote.
-	Bytes int
+	dependency
 }
 
 // NewTx returns a transaction that is not begun.
@@ -47,7 +36,8 @@ func (tx *Tx) Store() *Store { return tx.store }
 
 // Begin takes the gate, alone or shared. journal must be the store's present one, or nil if it has none.
 // Otherwise, or if the journal is sealed, Begin reports false and End must not be called.
-func (tx *Tx) Begin(journal *Journal, now int64, alone bool) bool {
+// leased says that no other leader can have served yet, so that short-lived writes need no commit.
+func (tx *Tx) Begin(journal *Journal, now int64, alone, leased bool) bool {
 	s := tx.store
 	tx.alone = alone
 	if alone {
@@ -59,10 +49,8 @@ func (tx *Tx) Begin(journal *Journal, now int64, alone bool) bool {
 		tx.End()
 		return false
 	}
-	tx.journal, tx.receipt, tx.Start = journal, Receipt{}, max(now, s.floor)
-	if journal != nil {
-		tx.receipt.Change = journal.sharedChange
-	}
+	tx.journal, tx.Start = journal, max(now, s.floor)
+	tx.begin(journal, leased)
 	return true
 }
 
@@ -72,16 +60,6 @@ func (tx *Tx) End() {
 		tx.store.Gate.Unlock()
 	} else {
 		tx.store.Gate.RUnlock()
-	}
-}
-
-// Receipt returns what the answers so far rest on.
-func (tx *Tx) Receipt() Receipt { return tx.receipt }
-
-// DependOnEverything is for an answer that rests on records that were not looked up by name.
-func (tx *Tx) DependOnEverything() {
-	if tx.journal != nil {
-		tx.receipt.Change = tx.journal.Open()
 	}
 }
 
@@ -128,10 +106,11 @@ func (tx *Tx) NewID() int64 {
 
 // find searches a locked shard, and notes which change the answer depends on.
 func (tx *Tx) find(r Ref, name []byte) table.Cursor {
+	found := r.shard.table.Find(name, r.hash)
 	if tx.journal != nil {
-		tx.receipt.Change = max(tx.receipt.Change, r.shard.changeOf(r.hash))
+		tx.noteRead(r.shard.marksFor(r.hash), found.Record)
 	}
-	return r.shard.table.Find(name, r.hash)
+	return found
 }
 
 // write is the one way in which a transaction changes a record. The shard is locked. An expiry of 0 deletes.
@@ -140,8 +119,9 @@ func (tx *Tx) write(r Ref, found *table.Cursor, name, value []byte, expires int6
 		return
 	}
 	if j := tx.journal; j != nil {
+		tx.noteWrite(r, found.Record, expires)
 		j.record(r, found.Record, name, value, expires)
-		tx.receipt = Receipt{j.open, j.open, tx.receipt.Bytes + PutHeader + len(name) + len(value)}
+		tx.receipt.WroteIn, tx.receipt.Bytes = j.open, tx.receipt.Bytes+PutHeader+len(name)+len(value)
 	}
 	r.shard.table.Put(found, name, r.hash, value, expires)
 }
@@ -155,7 +135,7 @@ func (tx *Tx) RecordShared(kind byte, text []byte, undo func()) {
 func (tx *Tx) recordShared(kind byte, text []byte, undo undoStep) {
 	if j := tx.journal; j != nil {
 		j.recordShared(kind, text, undo)
-		tx.receipt = Receipt{j.open, j.open, tx.receipt.Bytes + len(text)}
+		tx.receipt.WroteIn, tx.receipt.Bytes, tx.wrote = j.open, tx.receipt.Bytes+len(text), true
 	}
 }
 
