@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"throttled/service"
 )
 
 // contentPolicy lets a page load from this server alone, and lets no string become markup.
@@ -45,13 +47,13 @@ func (s *Server) certified(next http.Handler) http.Handler {
 	})
 }
 
-// private guards whatever shows keys.
+// private lets through only the requests that may see keys.
 func (s *Server) private(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case s.maySeeKeys(r):
 			next.ServeHTTP(w, r)
-		case s.options.Password != nil:
+		case s.options.Service.Users.NeedPassword():
 			w.Header().Set("WWW-Authenticate", `Basic realm="throttled", charset="UTF-8"`)
 			http.Error(w, "this path needs the server's password, under any user name", http.StatusUnauthorized)
 		default:
@@ -60,10 +62,17 @@ func (s *Server) private(next http.Handler) http.Handler {
 	})
 }
 
-func (s *Server) maySeeKeys(r *http.Request) bool {
+func (s *Server) maySeeKeys(r *http.Request) bool { return s.userOf(r).Has(service.Use) }
+
+// userOf returns who has made a request, or nil for a stranger. The user name in the request does not matter.
+func (s *Server) userOf(r *http.Request) *service.User {
 	_, password, _ := r.BasicAuth()
-	isUser, isAdmin := s.options.Password.Matches([]byte(password)), s.options.AdminPassword.Matches([]byte(password))
-	return isUser || isAdmin || s.options.Password == nil && s.isOwnHost(r)
+	users := s.options.Service.Users
+	user := users.WithPassword([]byte(password))
+	if user == nil && s.isOwnHost(r) {
+		return users.Initial()
+	}
+	return user
 }
 
 // isOwnHost tells a request for this server from one by a web page whose own name has been pointed at it.

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"context"
 	"embed"
 	"encoding/json"
 	"io/fs"
@@ -13,7 +14,7 @@ import (
 	"throttled/engine/call"
 	"throttled/engine/syntax"
 	"throttled/internal/admission"
-	"throttled/resp"
+	"throttled/service"
 )
 
 //go:embed web
@@ -29,7 +30,7 @@ const (
 )
 
 func (s *Server) dashboard() http.Handler {
-	files, _ := fs.Sub(webFiles, "web") // fails only on a malformed name
+	files, _ := fs.Sub(webFiles, "web") // This fails only on a malformed name.
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(files))
 	overviews := &sharedReading[overview]{read: s.readOverview}
@@ -100,10 +101,11 @@ type keyCalls struct {
 func (s *Server) readOverview() overview {
 	var o overview
 	var err *call.Error
-	if o.Traffic, err = readTraffic(s.options.Runner); err != nil {
+	o.Traffic, err = readTraffic(s.options.Service)
+	if err != nil {
 		o.Problem = err.Error()
 	}
-	stats, clients := s.options.Engine.Stats(), s.options.Clients.Stats()
+	stats, clients := s.options.Engine.Stats(), s.options.Service.Counters.Read()
 	o.Version, o.NotReady = s.options.Version, s.whyNotReady()
 	o.Keys, o.RuleCount, o.Memory, o.MaxMemory = stats.Keys, stats.Rules, stats.Memory, stats.MaxMemory
 	o.Clients, o.Waiters = clients.Clients, clients.Waiters
@@ -122,25 +124,27 @@ func membersOf(node *cluster.Node) (members []member) {
 	return members
 }
 
-func readTraffic(runner resp.Runner) (*traffic, *call.Error) {
-	var batch call.Batch
+// readTraffic asks the leader for its counts. Many requests share one reading, so it is inspect as the default user.
+func readTraffic(svc *service.Service) (*traffic, *call.Error) {
+	var batch service.Batch
+	batch.SetUser(svc.Users.Default())
 	statistics := &call.Statistics{Rules: shownRules}
 	busiest, denied := &call.Top{Allowed: true, Denied: true, Count: shownKeys}, &call.Top{Denied: true, Count: shownKeys}
 	for _, query := range []call.Query{statistics, busiest, denied} {
 		batch.AddQuery(query)
 	}
-	runner.Run(&batch)
+	svc.Run(context.Background(), &batch, service.Caller{})
 	for i := range batch.Calls {
 		if err := batch.Calls[i].Err; err != nil {
 			return nil, err
 		}
 	}
-	census := statistics.Result
+	result := statistics.Result
 	t := &traffic{
-		Source: census.Source, Seconds: time.Duration(census.Time).Seconds(), Calls: countsOf(census.Calls),
+		Source: result.Source, Seconds: time.Duration(result.Time).Seconds(), Calls: countsOf(result.Calls),
 		Rules: []ruleRow{}, Busiest: topKeys(busiest.Result), Denied: topKeys(denied.Result),
 	}
-	for _, rule := range census.Rules {
+	for _, rule := range result.Rules {
 		t.Rules = append(t.Rules, ruleRow{rule.Line, countsOf(rule.Calls)})
 	}
 	return t, nil
@@ -170,15 +174,17 @@ func (s *Server) lookUp(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "a key is at most 16 KiB", http.StatusBadRequest)
 		return
 	}
-	var batch call.Batch
-	made := batch.Add(call.OpInspect)
-	batch.AddClause(made, key)
-	if s.options.Runner.Run(&batch); made.Err != nil {
-		http.Error(w, made.Err.Error(), http.StatusServiceUnavailable)
+	var batch service.Batch
+	batch.SetUser(s.userOf(r))
+	inspect := batch.Add(call.OpInspect)
+	batch.AddClause(inspect, key)
+	s.options.Service.Run(r.Context(), &batch, service.Caller{})
+	if inspect.Err != nil {
+		http.Error(w, inspect.Err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	var fields [][]string
-	for _, field := range made.Query.(*call.Inspect).Result {
+	for _, field := range inspect.Query.(*call.Inspect).Result {
 		if field.Label == "key" {
 			field.Value = syntax.Quote(key)
 		}
@@ -189,5 +195,5 @@ func (s *Server) lookUp(w http.ResponseWriter, r *http.Request) {
 
 func writeJSON[T overview | [][]string](w http.ResponseWriter, value T) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(value) // fails only if the client has left
+	_ = json.NewEncoder(w).Encode(value) // This fails only if the client has left.
 }

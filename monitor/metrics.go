@@ -38,7 +38,7 @@ const (
 func (s *Server) metrics() http.Handler {
 	public, full := s.metricsHandler(false), s.private(s.metricsHandler(true))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, _, tried := r.BasicAuth(); s.maySeeKeys(r) || tried && s.options.Password != nil {
+		if _, _, tried := r.BasicAuth(); s.maySeeKeys(r) || tried && s.options.Service.Users.NeedPassword() {
 			full.ServeHTTP(w, r)
 		} else {
 			public.ServeHTTP(w, r)
@@ -107,7 +107,7 @@ func (s *Server) collectCalls(out samples) {
 				int64(n), prometheus.Labels{"algorithm": algorithm, "result": call.Verdict(verdict).String()})
 		}
 	}
-	clients := s.options.Clients.Stats()
+	clients := s.options.Service.Counters.Read()
 	// These start at 0, so that the first such error shows as an increase.
 	failures := map[call.Code]int64{call.Invalid: 0, call.NoRule: 0, call.NoMemory: 0, call.TryAgain: 0, call.Uncertain: 0}
 	for code, n := range clients.Errors {

@@ -1,5 +1,6 @@
 // Package monitor owns the HTTP port: health checks, Prometheus metrics and the
 // dashboard. It reads the other parts when it is asked, and changes nothing.
+// It knows nothing of the Redis protocol, and reaches keys and users only through package service.
 package monitor
 
 import (
@@ -14,16 +15,14 @@ import (
 	"throttled/cluster"
 	"throttled/engine"
 	"throttled/internal/certificate"
-	"throttled/internal/secret"
-	"throttled/resp"
+	"throttled/service"
 )
 
 // Options configure a Server.
 type Options struct {
-	// Engine is this node's own, and Runner reaches the leader's.
+	// Engine is this node's own, and Service reaches the leader's.
 	Engine  *engine.Engine
-	Runner  resp.Runner
-	Clients *resp.Server
+	Service *service.Service
 	// Node is nil for a server that keeps its state in memory alone.
 	Node     *cluster.Node
 	Timings  *Timings
@@ -35,9 +34,8 @@ type Options struct {
 
 	// Host is the name or address that the listener was asked for.
 	Host string
-	// Each of these is nil if it is not set.
-	Password, AdminPassword *secret.Secret
-	Certificates            *certificate.Store
+	// Certificates is nil for plain HTTP.
+	Certificates *certificate.Store
 
 	// MaxClients is the cap on the clients of the Redis port, and MaxConnections the one on this port.
 	MaxClients, MaxConnections int

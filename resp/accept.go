@@ -4,17 +4,17 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"net"
 	"time"
 
 	"throttled/engine/call"
 	"throttled/internal/admission"
+	"throttled/resp/internal/socket"
 )
 
 const (
 	acceptPause = 100 * time.Millisecond
-	// refusalTimeout is how long a client past the limit has to complete a handshake and so be told.
+	// refusalTimeout is how long a client past the limit has to complete its TLS handshake, so that it can be told why it is refused.
 	refusalTimeout = 2 * time.Second
 )
 
@@ -24,7 +24,7 @@ func (s *Server) accept() {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil { // the whole system is out of file descriptors, most likely
+		if err != nil { // Most likely the whole system is out of file descriptors.
 			s.options.Logger.Warn("cannot accept a client", "error", err)
 			time.Sleep(acceptPause)
 			continue
@@ -37,7 +37,7 @@ func (s *Server) accept() {
 			continue
 		}
 		s.register(c)
-		if c.user == nobody || s.options.TLS != nil {
+		if c.user == nil || s.options.TLS != nil {
 			c.login.begin(c.disconnect)
 		}
 		s.running.Go(c.serve)
@@ -47,7 +47,7 @@ func (s *Server) accept() {
 // refuse tells a client that there is no place for it. That takes a descriptor for a while,
 // so refusals have a few places of their own, and a new one cuts an older one short.
 func (s *Server) refuse(tcp *net.TCPConn) {
-	s.rejected.Add(1)
+	s.service.Counters.Rejected.Add(1)
 	refusal := s.appendError(nil, call.Invalidf(
 		"max number of clients reached: the limit is %d (--max-clients, or what the limit on open files allows)", s.options.MaxClients))
 	ctx, cancel := context.WithCancel(context.Background())
@@ -56,7 +56,7 @@ func (s *Server) refuse(tcp *net.TCPConn) {
 		_ = tcp.Close()
 	}
 	if s.options.TLS == nil {
-		_, _ = tcp.Write(refusal) // never waits, since nothing else has been written
+		_, _ = tcp.Write(refusal) // This never waits, since nothing else has been written.
 	}
 	place := s.refusals.Acquire(hangUp)
 	if place == nil {
@@ -76,7 +76,7 @@ func (s *Server) refuse(tcp *net.TCPConn) {
 			_, _ = secured.Write(refusal)
 		}
 		place.EvictableNow()
-		linger(tcp)
+		socket.Linger(tcp)
 	})
 }
 
@@ -85,12 +85,4 @@ func secure(paced *admission.PacedConn, config *tls.Config) (*tls.Conn, error) {
 	defer paced.EndHandshake()
 	secured := tls.Server(paced, config)
 	return secured, secured.Handshake()
-}
-
-// linger ends the replies, and discards for a moment what the client still sends.
-// Closing over unread input would reset the connection, which can destroy the last replies.
-func linger(open handle) {
-	_ = open.CloseWrite()
-	_ = open.SetReadDeadline(time.Now().Add(lingerTime))
-	_, _ = io.Copy(io.Discard, open)
 }

@@ -1,41 +1,39 @@
 package resp
 
 import (
-	"slices"
 	"sync"
-	"time"
 
-	"github.com/tidwall/redcon"
-
-	"throttled/engine/call"
+	"throttled/resp/internal/budget"
+	"throttled/resp/internal/parse"
+	"throttled/resp/internal/template"
+	"throttled/service"
 )
 
-// maxBatchCalls keeps a batch short enough to hold up no other for long.
+// maxBatchCalls keeps a batch short enough that it does not hold up other batches for long.
 const maxBatchCalls = 512
 
-// work is the batch that a connection is putting together. Commands that the
-// connection answers itself write to local; the others add a call, whose reply
-// is woven in when the batch has run.
-type work struct {
-	batch   call.Batch
+// batch is the commands that have been read and not yet answered, from one connection or, in an
+// event loop, from many. A command that becomes a call adds to Calls and to pending. Any
+// other command writes its reply to local at once. The two are merged in order after the calls have run.
+type batch struct {
+	service.Batch
 	pending []pendingReply
 	local   []byte
-	out     []byte
-	// args is the present command, and expanded the one that its script makes.
+	// hasHeavy and hasWait say whether there is a heavy call, and a call with WAIT.
+	hasHeavy, hasWait bool
+
+	parser    parse.Parser
+	templates template.Set
+	// args is the words of the present command, and expanded those of the command that its script makes.
 	args, expanded [][]byte
-	limits         limitCache
-	shapes         shapes
-	// scratch is for the arguments that a digest is made of.
-	scratch []byte
-	// heavy says that the batch has a heavy call, and so ends here; waits that it has one with WAIT.
-	heavy, waits bool
-	// shared says that the batch is a lane's, which takes only quick commands.
-	shared bool
-	// replies is the memory for a reply that is large.
-	replies loan
-	// keys counts the keys of the commands that may name any number of them, and keysLoan is their memory.
-	keys     int
-	keysLoan loan
+	// out is where replies are put together for sending.
+	out []byte
+
+	// replyMemory covers replies that are large.
+	replyMemory budget.Reservation
+	// keys counts the keys of the commands that name very many, and keyMemory covers them.
+	keys      int
+	keyMemory budget.Reservation
 }
 
 // pendingReply is how to answer the call with the same index.
@@ -43,156 +41,52 @@ type pendingReply struct {
 	command *command
 	// offset is where in local the reply belongs.
 	offset int
-	// pick, from 1, keeps only that element of the reply, as a script may ask.
+	// pick is the one element of the reply that a script returns, counting from 1, or 0 for the whole reply.
 	pick  int32
 	resp3 bool
-	user  user
-	// A call that begins a transaction has that reply's bounds in local.
+	// For the first call of a transaction, txStart and txEnd are the bounds in local of the reply to EXEC.
 	txStart, txEnd int32
 }
 
-var works = sync.Pool{New: func() any { return new(work) }}
+// position is a place between two commands of a batch: an index into its calls, and an offset into its local replies.
+type position struct{ call, local int }
 
-func (c *conn) acquireWork() {
-	c.work = works.Get().(*work)
-	c.replies.from, c.keysLoan.from = &c.server.inputs, &c.server.inputs
+// section is a run of consecutive commands in a batch, all from one client.
+type section struct{ from, to position }
+
+// A connection holds a batch only from a read to its replies, so an idle client costs little.
+var batchPool = sync.Pool{New: func() any { return new(batch) }}
+
+// newBatch returns an empty batch whose large buffers draw on inputs.
+func newBatch(inputs *budget.Budget) *batch {
+	b := batchPool.Get().(*batch)
+	b.parser.Batch = &b.Batch.Batch
+	b.replyMemory, b.keyMemory = inputs.NewReservation(), inputs.NewReservation()
+	return b
 }
 
-func (c *conn) releaseWork() {
-	const keptBytes, keptArguments = 4 * freeShare, 1024
-	w := c.work
-	c.work = nil
-	if cap(w.out) <= keptBytes && cap(w.local) <= keptBytes && cap(w.args) <= keptArguments && cap(w.pending) <= 2*maxBatchCalls {
-		works.Put(w)
+// recycle keeps an empty batch for reuse, unless its buffers have grown large.
+func (b *batch) recycle() {
+	const keptBytes, keptArguments = 4 * budget.FreeShare, 1024
+	if cap(b.out) <= keptBytes && cap(b.local) <= keptBytes && cap(b.args) <= keptArguments && cap(b.pending) <= 2*maxBatchCalls {
+		batchPool.Put(b)
 	}
 }
 
-// flush runs the batch and sends every reply so far.
-func (c *conn) flush() {
-	if len(c.pending) == 0 {
-		c.send(c.local)
-	} else {
-		c.run(&c.batch)
-		c.sendReplies()
-	}
-	c.reset()
-	c.replies.repay()
-	c.tx.settle()
+// end returns the position after the latest command.
+func (b *batch) end() position { return position{len(b.pending), len(b.local)} }
+
+// isFull reports whether the batch must be run before another command is added.
+func (b *batch) isFull() bool {
+	return b.hasHeavy || len(b.pending) >= maxBatchCalls || len(b.local) >= budget.FreeShare || b.keyMemory.InUse()
 }
 
-func (w *work) reset() {
-	w.batch.Reset()
-	w.local, w.keys = w.local[:0], 0
-	w.keysLoan.repay()
-	w.truncate(0)
-}
-
-// truncate drops the calls from an index on, and all that was learnt from parsing.
-func (w *work) truncate(calls int) {
-	for len(w.batch.Calls) > calls {
-		w.batch.Drop()
-	}
-	w.limits.reset()
-	w.shapes.reset()
-	w.pending, w.waits, w.heavy = w.pending[:calls], false, false
-}
-
-func (c *conn) run(b *call.Batch) {
-	if c.heavy {
-		c.server.heavy.run(c.ctx, b, c.socket.direct.hasHungUp, c.server.run)
-	} else {
-		c.server.run(b)
-	}
-}
-
-func (s *Server) run(b *call.Batch) {
-	start := time.Since(s.started) // cheaper than time.Now, which reads two clocks
-	s.options.Runner.Run(b)
-	if observe := s.options.ObserveLatency; observe != nil {
-		observe(time.Since(s.started) - start)
-	}
-}
-
-func (c *conn) sendReplies() {
-	out, sent := c.out[:0], 0
-	for i := 0; i < len(c.pending); i++ {
-		p, request := &c.pending[i], &c.batch.Calls[i]
-		if request.Group > 0 && (isOutage(request.Err) || request.Err.RefusesAll()) {
-			// No part of the transaction has an answer, so EXEC as a whole gets the error.
-			out = c.server.appendError(append(out, c.local[sent:p.txStart]...), worstOutage(c.batch.Calls[i:][:request.Group]))
-			sent, i = int(p.txEnd), i+int(request.Group)-1
-			continue
-		}
-		if p.offset > sent {
-			out, sent = append(out, c.local[sent:p.offset]...), p.offset
-		}
-		if request.Holds() {
-			c.send(out) // the earlier replies need not wait
-			out = out[:0]
-			if behind := c.batch.Calls[i+1:]; !c.hold(request) && len(behind) > 0 {
-				c.run(&call.Batch{Calls: behind})
-			}
-		}
-		out = c.appendReply(out, p, request)
-	}
-	c.out = append(out, c.local[sent:]...)
-	c.send(c.out)
-}
-
-func isOutage(err *call.Error) bool {
-	return err != nil && (err.Code == call.TryAgain || err.Code == call.Uncertain)
-}
-
-func worstOutage(calls []call.Call) *call.Error {
-	for i := range calls {
-		if err := calls[i].Err; err != nil && err.Code == call.Uncertain {
-			return err
-		}
-	}
-	return calls[0].Err
-}
-
-func (c *conn) appendReply(out []byte, p *pendingReply, request *call.Call) []byte {
-	if p.command.flags&adminOnly != 0 {
-		c.audit(p.command, p.user, auditDetail(request), request.Err)
-	}
-	if request.Query != nil && request.Err == nil {
-		if size := sizeOf(textsOf(request)); c.replies.cover(len(out) + size) {
-			out = slices.Grow(out, size)
-		} else {
-			request.Err = errOverloaded
-		}
-	}
-	if request.Err != nil {
-		return c.server.appendError(out, request.Err)
-	}
-	start := len(out)
-	if out = p.command.reply(out, request, p.resp3); p.pick > 0 {
-		out = pickElement(out, start, int(p.pick), p.resp3)
-	}
-	return out
-}
-
-func sizeOf(items []string) (size int) {
-	for _, item := range items {
-		size += len(item) + len("$1000\r\n\r\n")
-	}
-	return size
-}
-
-func (c *conn) send(replies []byte) {
-	if len(replies) > 0 {
-		if _, err := c.stream.Write(replies); err != nil {
-			c.done = true
-		}
-	}
-	c.done = c.done || c.isDisconnected()
-}
-
-// fail answers the present command with an error.
-func (c *conn) fail(err *call.Error) { c.local, c.streak = c.server.appendError(c.local, err), 0 }
-
-func (s *Server) appendError(out []byte, err *call.Error) []byte {
-	s.countError(err.Code)
-	return redcon.AppendError(out, err.Error())
+// clear empties a batch that has been answered.
+func (b *batch) clear() {
+	b.Reset()
+	b.templates.Reset()
+	b.pending, b.local, b.keys = b.pending[:0], b.local[:0], 0
+	b.hasHeavy, b.hasWait = false, false
+	b.keyMemory.Release()
+	b.replyMemory.Release()
 }

@@ -11,80 +11,85 @@ import (
 
 	"throttled/engine/call"
 	"throttled/engine/syntax"
+	"throttled/resp/internal/parse"
+	"throttled/resp/internal/wire"
 )
 
 func clientID(c *conn, _ [][]byte) *call.Error {
-	c.local = redcon.AppendInt(c.local, c.id)
+	c.batch.local = redcon.AppendInt(c.batch.local, c.id)
 	return nil
 }
 
 func clientGetName(c *conn, _ [][]byte) *call.Error {
 	if c.name == "" {
-		c.local = appendNull(c.local, c.resp3)
+		c.batch.local = wire.AppendNull(c.batch.local, c.resp3)
 	} else {
-		c.local = redcon.AppendBulkString(c.local, c.name)
+		c.batch.local = redcon.AppendBulkString(c.batch.local, c.name)
 	}
 	return nil
 }
 
-func (c *conn) setLabel(field *string, what string, word []byte) *call.Error {
-	label, err := parseLabel(what, word)
+// setLabel sets the field of the session that field picks.
+func setLabel(c *conn, field func(*session) *string, what string, word []byte) *call.Error {
+	label, err := parse.Label(what, word)
 	if err != nil {
 		return err
 	}
-	c.update(func(*session) { *field = label })
+	next := c.session
+	*field(&next) = label
+	c.setSession(next)
 	return acknowledge(c, nil)
 }
 
 func clientSetName(c *conn, args [][]byte) *call.Error {
-	return c.setLabel(&c.name, "a client name", args[2])
+	return setLabel(c, func(s *session) *string { return &s.name }, "a client name", args[2])
 }
 
 func clientSetInfo(c *conn, args [][]byte) *call.Error {
 	switch {
 	case syntax.Is(args[2], "LIB-NAME"):
-		return c.setLabel(&c.library, "LIB-NAME", args[3])
+		return setLabel(c, func(s *session) *string { return &s.library }, "LIB-NAME", args[3])
 	case syntax.Is(args[2], "LIB-VER"):
-		return c.setLabel(&c.libraryVersion, "LIB-VER", args[3])
+		return setLabel(c, func(s *session) *string { return &s.libraryVersion }, "LIB-VER", args[3])
 	default:
-		return syntaxError(args[2], "LIB-NAME or LIB-VER")
+		return parse.SyntaxError(args[2], "LIB-NAME or LIB-VER")
 	}
 }
 
 func clientTracking(c *conn, args [][]byte) *call.Error {
 	if !syntax.Is(args[2], "ON") && !syntax.Is(args[2], "OFF") {
-		return syntaxError(args[2], "ON or OFF")
+		return parse.SyntaxError(args[2], "ON or OFF")
 	}
 	return acknowledge(c, nil)
 }
 
-// describe returns the connection's line in CLIENT LIST.
-func (c *conn) describe() string {
+// describeClient returns a connection's line in CLIENT LIST.
+func describeClient(c *conn) string {
 	c.sessionMutex.Lock()
 	defer c.sessionMutex.Unlock()
 	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d flags=N db=0 user=%s resp=%d lib-name=%s lib-ver=%s\n",
 		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), c.name, time.Since(c.opened)/time.Second,
-		c.user, c.protocol(), c.library, c.libraryVersion)
+		c.user.Name(), c.protocol(), c.library, c.libraryVersion)
 }
 
 func clientInfo(c *conn, _ [][]byte) *call.Error {
-	c.local = appendText(c.local, c.describe(), c.resp3)
+	c.batch.local = wire.AppendText(c.batch.local, describeClient(c), c.resp3)
 	return nil
 }
 
 func clientList(c *conn, args [][]byte) *call.Error {
 	if len(args) > 2 && (len(args) != 4 || !syntax.Is(args[2], "TYPE") || !syntax.Is(args[3], "NORMAL")) {
-		return syntaxError(args[2], "TYPE NORMAL or nothing")
+		return parse.SyntaxError(args[2], "TYPE NORMAL or nothing")
 	}
 	conns := c.server.connections()
 	slices.SortFunc(conns, func(a, b *conn) int { return cmp.Compare(a.id, b.id) })
 	var lines strings.Builder
 	for _, other := range conns {
-		lines.WriteString(other.describe())
+		lines.WriteString(describeClient(other))
 	}
-	if !c.replies.cover(len(c.local) + lines.Len()) {
-		return errOverloaded
+	if !c.batch.replyMemory.Resize(len(c.batch.local) + lines.Len()) {
+		return wire.ErrOverloaded
 	}
-	c.local = appendText(c.local, lines.String(), c.resp3)
+	c.batch.local = wire.AppendText(c.batch.local, lines.String(), c.resp3)
 	return nil
 }

@@ -2,6 +2,9 @@ package resp
 
 import (
 	"throttled/engine/call"
+	"throttled/resp/internal/parse"
+	"throttled/resp/internal/script"
+	"throttled/resp/internal/wire"
 )
 
 const (
@@ -21,33 +24,33 @@ var commands []command
 
 func init() {
 	commands = []command{
-		{name: "CL.THROTTLE", arity: -5, keys: oneKey, flags: quick, op: call.OpTake, parse: parseThrottle, reply: replyThrottle,
+		{name: "CL.THROTTLE", arity: -5, keys: oneKey, flags: quick, op: call.OpTake, parse: parse.Throttle, reply: wire.ReplyThrottle,
 			usage: "key max_burst count period [quantity]", summary: "Takes from a token bucket, as redis-cell does."},
-		{name: "CL.TAKE", arity: -2, keys: oneKey, flags: quick, op: call.OpTake, parse: parseTake, reply: replyDecision,
+		{name: "CL.TAKE", arity: -2, keys: oneKey, flags: quick, op: call.OpTake, parse: parse.Take, reply: wire.ReplyDecision,
 			usage: andUsage + " [ID token]", summary: "Takes from one or more limits, all or nothing."},
-		{name: "CL.PEEK", arity: -2, keys: oneKey, flags: quick, op: call.OpPeek, parse: parseTake, reply: replyDecision,
+		{name: "CL.PEEK", arity: -2, keys: oneKey, flags: quick, op: call.OpPeek, parse: parse.Take, reply: wire.ReplyDecision,
 			usage: andUsage, summary: "Says whether a call would pass, and changes nothing."},
-		{name: "CL.ADJUST", arity: -4, keys: oneKey, flags: quick, op: call.OpAdjust, parse: parseTake, reply: replyDecision,
+		{name: "CL.ADJUST", arity: -4, keys: oneKey, flags: quick, op: call.OpAdjust, parse: parse.Take, reply: wire.ReplyDecision,
 			usage: "key [" + limitUsage + " | RULE name] BY n [AGE duration] [ID token]", summary: "Charges or refunds after the fact."},
-		{name: "CL.RELEASE", arity: 3, keys: oneKey, flags: quick, op: call.OpRelease, parse: parseLease, reply: replyNumber,
+		{name: "CL.RELEASE", arity: 3, keys: oneKey, flags: quick, op: call.OpRelease, parse: parse.Lease, reply: wire.ReplyCount,
 			usage: "key lease", summary: "Ends a lease."},
-		{name: "CL.RENEW", arity: 3, keys: oneKey, flags: quick, op: call.OpRenew, parse: parseLease, reply: replyNumber,
+		{name: "CL.RENEW", arity: 3, keys: oneKey, flags: quick, op: call.OpRenew, parse: parse.Lease, reply: wire.ReplyCount,
 			usage: "key lease", summary: "Starts the life of a lease again."},
-		{name: "CL.INSPECT", arity: 2, keys: oneKey, op: call.OpInspect, parse: parseKeys, reply: replyFields,
+		{name: "CL.INSPECT", arity: 2, keys: oneKey, op: call.OpInspect, parse: parse.Keys, reply: wire.ReplyInspect,
 			usage: "key", summary: "Shows the limits, usage, leases and rule of a key."},
-		{name: "CL.TOP", arity: -1, op: call.OpTop, parse: parseTop, reply: replyCounts,
+		{name: "CL.TOP", arity: -1, op: call.OpTop, parse: parse.Top, reply: wire.ReplyTop,
 			usage: "[DENIED | ALLOWED] [COUNT n]", summary: "Lists the busiest keys of the last minute."},
-		{name: "CL.REPORT", arity: 3, op: call.OpReport, parse: parseReport, reply: replyOK,
+		{name: "CL.REPORT", arity: 3, op: call.OpReport, parse: parse.Report, reply: wire.ReplyOK,
 			usage: "pattern load", summary: "Tells an ADAPT rule how loaded its service is."},
 		{name: "CL.RULE", arity: -2, summary: "Manages the rules.", subcommands: []command{
-			{name: "CL.RULE SET", arity: -4, flags: adminOnly, op: call.OpSetRule, parse: parseRuleSet, reply: replyOK, summary: "Sets a rule.",
+			{name: "CL.RULE SET", arity: -4, op: call.OpSetRule, parse: parse.RuleSet, reply: wire.ReplyOK, summary: "Sets a rule.",
 				usage: "pattern (" + limitUsage + " | BLOCK | UNLIMITED) [AND limit ...] [ADAPT low high] [SHADOW | FOR duration | UNTIL time]"},
-			{name: "CL.RULE DEL", arity: -3, flags: adminOnly, op: call.OpDeleteRule, parse: parseRuleDel, reply: replyNumber,
+			{name: "CL.RULE DEL", arity: -3, op: call.OpDeleteRule, parse: parse.RuleDel, reply: wire.ReplyCount,
 				usage: "pattern [TEMPORARY | SHADOW]", summary: "Deletes a rule."},
-			{name: "CL.RULE GET", arity: -3, keys: keyRange{2, 2}, op: call.OpGetRule, parse: parseRuleGet, reply: replyRule,
+			{name: "CL.RULE GET", arity: -3, keys: keyRange{2, 2}, op: call.OpGetRule, parse: parse.RuleGet, reply: wire.ReplyRule,
 				usage: "key [RULE name]", summary: "Returns the rule that governs a key, or a clause that names a rule."},
-			{name: "CL.RULE LIST", arity: 2, op: call.OpListRules, reply: replyItems, summary: "Lists every rule."},
-			{name: "CL.RULE LOAD", arity: 3, flags: adminOnly, op: call.OpLoadRules, parse: parseRuleLoad, reply: replyOK,
+			{name: "CL.RULE LIST", arity: 2, op: call.OpListRules, reply: wire.ReplyRules, summary: "Lists every rule."},
+			{name: "CL.RULE LOAD", arity: 3, op: call.OpLoadRules, parse: parse.RuleLoad, reply: wire.ReplyOK,
 				usage: "text", summary: "Replaces all standing and shadow rules at once."},
 		}},
 		{name: "CL.NODE", arity: -2, summary: "Manages the members of the cluster.", subcommands: []command{
@@ -60,34 +63,34 @@ func init() {
 				summary: "Returns the next part of a backup, or nil after the last."},
 		}},
 
-		{name: "DEL", arity: -2, keys: allKeys, op: call.OpDelete, parse: parseKeys, reply: replyNumber,
-			usage: "key ...", summary: "Resets keys, with their leases, locks and tokens."},
-		{name: "UNLINK", arity: -2, keys: allKeys, op: call.OpDelete, parse: parseKeys, reply: replyNumber,
+		{name: "DEL", arity: -2, keys: allKeys, op: call.OpDelete, parse: parse.Keys, reply: wire.ReplyCount,
+			usage: "key ...", summary: "Resets keys, with their leases, locks and IDs."},
+		{name: "UNLINK", arity: -2, keys: allKeys, op: call.OpDelete, parse: parse.Keys, reply: wire.ReplyCount,
 			usage: "key ...", summary: "The same as DEL."},
-		{name: "EXISTS", arity: -2, keys: allKeys, op: call.OpExists, parse: parseKeys, reply: replyNumber,
+		{name: "EXISTS", arity: -2, keys: allKeys, op: call.OpExists, parse: parse.Keys, reply: wire.ReplyCount,
 			usage: "key ...", summary: "Counts the keys that hold state."},
-		{name: "TTL", arity: 2, keys: oneKey, op: call.OpTTL, parse: parseKeys, reply: replyTTL,
+		{name: "TTL", arity: 2, keys: oneKey, op: call.OpTTL, parse: parse.Keys, reply: wire.ReplyTTL,
 			usage: "key", summary: "Returns the seconds until a key is as if unused."},
-		{name: "PTTL", arity: 2, keys: oneKey, op: call.OpTTL, parse: parseKeys, reply: replyPTTL,
+		{name: "PTTL", arity: 2, keys: oneKey, op: call.OpTTL, parse: parse.Keys, reply: wire.ReplyPTTL,
 			usage: "key", summary: "Returns the milliseconds until a key is as if unused."},
-		{name: "TYPE", arity: 2, keys: oneKey, op: call.OpExists, parse: parseKeys, reply: replyType,
+		{name: "TYPE", arity: 2, keys: oneKey, op: call.OpExists, parse: parse.Keys, reply: wire.ReplyType,
 			usage: "key", summary: "Returns string for a key that holds state, else none."},
-		{name: "SCAN", arity: -2, op: call.OpScan, parse: parseScan, reply: replyScan,
+		{name: "SCAN", arity: -2, op: call.OpScan, parse: parse.Scan, reply: wire.ReplyScan,
 			usage: "cursor [MATCH pattern] [COUNT n] [TYPE type]", summary: "Lists the keys, a few at a time."},
-		{name: "KEYS", arity: 2, op: call.OpKeys, parse: parseKeysPattern, reply: replyItems,
+		{name: "KEYS", arity: 2, op: call.OpKeys, parse: parse.KeysPattern, reply: wire.ReplyKeys,
 			usage: "pattern", summary: "Lists the keys that match a pattern."},
-		{name: "DBSIZE", arity: 1, op: call.OpSize, reply: replyNumber, summary: "Counts the keys."},
-		{name: "FLUSHDB", arity: -1, flags: adminOnly | notInMulti, op: call.OpFlush, parse: parseFlush, reply: replyOK,
+		{name: "DBSIZE", arity: 1, op: call.OpSize, reply: wire.ReplyCount, summary: "Counts the keys."},
+		{name: "FLUSHDB", arity: -1, flags: notInMulti, op: call.OpFlush, parse: parse.Flush, reply: wire.ReplyOK,
 			usage: "[ASYNC | SYNC]", summary: "Resets every key, and keeps the rules."},
-		{name: "FLUSHALL", arity: -1, flags: adminOnly | notInMulti, op: call.OpFlush, parse: parseFlush, reply: replyOK,
+		{name: "FLUSHALL", arity: -1, flags: notInMulti, op: call.OpFlush, parse: parse.Flush, reply: wire.ReplyOK,
 			usage: "[ASYNC | SYNC]", summary: "The same as FLUSHDB."},
 
 		{name: "MULTI", arity: 1, flags: neverQueued, run: multi, summary: "Starts a transaction."},
 		{name: "EXEC", arity: 1, flags: neverQueued, run: exec, summary: "Runs the transaction, in isolation."},
 		{name: "DISCARD", arity: 1, flags: neverQueued, run: discard, summary: "Drops the transaction."},
-		{name: "EVAL", arity: -3, flags: quick | movableKeys, run: eval,
+		{name: "EVAL", arity: -3, flags: movableKeys, findScript: (*script.Cache).Load,
 			usage: "script numkeys [key ...] [arg ...]", summary: "Runs a script that is one redis.call."},
-		{name: "EVALSHA", arity: -3, flags: quick | movableKeys, run: evalSHA,
+		{name: "EVALSHA", arity: -3, flags: movableKeys, findScript: (*script.Cache).Find,
 			usage: "sha1 numkeys [key ...] [arg ...]", summary: "Runs a script that was loaded."},
 		{name: "SCRIPT", arity: -2, summary: "Manages this node's scripts.", subcommands: []command{
 			{name: "SCRIPT LOAD", arity: 3, run: scriptLoad, usage: "script", summary: "Loads a script."},
@@ -140,6 +143,7 @@ func init() {
 		}},
 	}
 	for i := range commands {
+		commands[i].setRights()
 		commandsByName[commands[i].name] = &commands[i]
 	}
 }

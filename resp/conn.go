@@ -7,44 +7,34 @@ import (
 	"io"
 	"net"
 	"os"
-	"runtime"
 	"sync"
 	"time"
 
 	"throttled/engine/call"
-	"throttled/internal/fault"
+	"throttled/resp/internal/budget"
+	"throttled/resp/internal/socket"
+	"throttled/resp/internal/wire"
+	"throttled/service"
 )
 
-const (
-	// largeCommandTimeout is how long a client may hold shared memory for one command or transaction.
-	largeCommandTimeout = 60 * time.Second
+// largeCommandTimeout is how long a client may hold shared memory for one command or transaction.
+const largeCommandTimeout = 60 * time.Second
 
-	// A client is lent to a lane after laneStreak reads in a row, each of at most laneDepth
-	// quick calls and laneBytes. That makes the cost of lending small beside theirs.
-	laneStreak = 64 / fault.Haste
-)
-
-// Short pipelines run a tenth faster in a lane, so on one processor it takes them too.
-// On more they stay with their goroutines, which use all processors where lanes leave one.
-var laneDepth, laneBytes = func() (int, int) {
-	if runtime.GOMAXPROCS(0) == 1 {
-		return 32, firstBuffer
-	}
-	return 8, 1 << 10
-}()
-
-// conn is one client. Its goroutine reads, runs what arrived as one batch, and writes.
+// conn is one client. Its goroutine reads, runs what has arrived as one batch, and writes the replies.
+// While an event loop serves the client that goroutine sleeps, so only one goroutine at a time uses the
+// fields. Others may only call disconnect, and read the session under its mutex.
 type conn struct {
 	server *Server
-	socket *socket
+	socket *socket.Socket
 	// stream is the socket, or TLS on top of it.
 	stream net.Conn
-	frames frames
-	// work is held only from a read to its replies, so an idle client costs little.
-	*work
-	tx transaction
-	// previous is the latest command: most clients send the same one again.
+	input  wire.Reader
+	// batch is nil while the connection waits for input.
+	batch *batch
+	tx    transaction
+	// previous is the latest command, which saves a look-up since most clients send the same one again.
 	previous *command
+	caller   service.Caller
 
 	id     int64
 	opened time.Time
@@ -52,42 +42,39 @@ type conn struct {
 	// ctx ends when another goroutine disconnects the client. Its cause is the error to send, if there is one.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// done ends the connection once what is pending is answered.
+	// done ends the connection once what is pending has been answered.
 	done bool
-	// timed says that largeCommandTimeout is running.
-	timed  bool
+	// timingLargeCommand says that largeCommandTimeout is running.
+	timingLargeCommand bool
+	// backup is what CL.NODE BACKUP has still to send, or nil.
 	backup io.ReadCloser
-	// direct says that readDirectly is at work.
-	direct bool
-	// streak counts towards laneStreak.
-	streak int
+	// readsDirectly is set during readDirectly.
+	readsDirectly bool
+	// smallReads counts the latest reads in a row that an event loop could have served.
+	smallReads int
 
 	// sessionMutex is held to change the session, and by other connections to read it.
 	sessionMutex sync.Mutex
 	session
 }
 
-// session is what a client has said about itself.
-type session struct {
-	user                          user
-	resp3                         bool
-	name, library, libraryVersion string
-}
-
 func newConn(s *Server, tcp *net.TCPConn) *conn {
-	c := &conn{server: s, socket: newSocket(tcp, &s.outputs), opened: time.Now()}
-	c.stream, c.user = c.socket, s.firstUser()
-	c.frames.loan.from, c.tx.loan.from, c.login.loan.from = &s.inputs, &s.inputs, &s.logins
+	c := &conn{server: s, socket: socket.New(tcp, s.outputs), input: wire.NewReader(s.inputs), opened: time.Now()}
+	c.stream, c.user = c.socket, s.service.Users.Initial()
+	c.tx.memory, c.login.memory = s.inputs.NewReservation(), s.logins.NewReservation()
+	c.caller = service.Caller{HasHungUp: c.socket.Direct.HasHungUp, ObserveLatency: s.options.ObserveLatency}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
 }
 
+// serve is the connection's goroutine.
 func (c *conn) serve() {
 	defer c.close()
-	if config := c.server.options.TLS; config != nil && !c.handshake(config) {
-		return
-	}
-	if c.server.options.TLS == nil {
+	if config := c.server.options.TLS; config != nil {
+		if !c.handshake(config) {
+			return
+		}
+	} else if !c.server.options.NoShortCuts {
 		c.readDirectly()
 	}
 	for !c.done {
@@ -96,7 +83,8 @@ func (c *conn) serve() {
 			return
 		}
 		n, err := c.stream.Read(room)
-		if c.received(n); err != nil {
+		c.received(n)
+		if err != nil {
 			c.readFailed(err)
 		}
 	}
@@ -113,32 +101,38 @@ func (c *conn) disconnect(reason *call.Error) {
 	} else {
 		c.cancel(reason)
 	}
-	c.socket.interrupt()
+	c.socket.Interrupt()
 }
 
 func (c *conn) isDisconnected() bool { return c.ctx.Err() != nil }
 
-// readDirectly is the quick way to read, until the client first uses WAIT: that needs to read while it waits.
+// readDirectly serves the client with fewer system calls than ordinary reads need, and hands it to an event
+// loop whenever that would pay. It returns at the client's first WAIT, because a waiting call has to read
+// ahead, which is impossible from within a direct read. It also returns when a read fails.
 func (c *conn) readDirectly() {
-	c.direct = true
-	for !c.done && c.work == nil {
-		c.socket.direct.readWhile(c.room, func(n int) bool {
+	// A batch that is left over after received is one with a WAIT.
+	isUndisturbed := func() bool { return !c.done && c.batch == nil }
+	c.readsDirectly = true
+	for isUndisturbed() {
+		c.socket.Direct.ReadWhile(c.room, func(n int) bool {
 			c.received(n)
-			return !c.done && c.work == nil && c.streak < laneStreak
+			return isUndisturbed() && c.smallReads < smallReadsToJoin
 		})
-		if c.done || c.work != nil || c.streak < laneStreak {
+		if !isUndisturbed() || c.smallReads < smallReadsToJoin {
 			break
 		}
-		c.server.lanes.lend(c)
-		c.streak = 0
+		c.server.loops.serve(c)
+		c.smallReads = 0
 		c.received(0)
 	}
-	if c.direct = false; c.work != nil {
+	c.readsDirectly = false
+	if c.batch != nil {
 		c.flush()
 		c.received(0)
 	}
 }
 
+// handshake puts TLS on the connection, and reports whether the connection goes on.
 func (c *conn) handshake(config *tls.Config) bool {
 	secured, err := secure(c.server.handshakes.Pace(c.ctx, c.socket), config)
 	if err != nil {
@@ -146,121 +140,102 @@ func (c *conn) handshake(config *tls.Config) bool {
 		return false
 	}
 	c.stream = secured
-	return c.user == nobody || c.login.end()
+	return c.user == nil || c.login.end()
 }
 
-// room returns where to read to, or nil once it has ended the connection.
+// room returns where the next read should go. If there is no memory for that, it ends the connection and returns nil.
 func (c *conn) room() []byte {
-	if c.user == nobody {
-		c.frames.shrink()
+	if c.user == nil {
+		c.input.Shrink()
 	}
-	room := c.frames.room(false)
-	if c.user == nobody && !c.login.loan.cover(cap(c.frames.buffer)) {
-		room = nil
+	room := c.input.Room()
+	if room == nil || c.user == nil && !c.login.memory.Resize(c.input.BufferSize()) {
+		c.fatal(wire.ErrOverloaded)
+		return nil
 	}
-	if room == nil {
-		c.fatal(errOverloaded)
-	} else if borrowing := c.frames.loan.drawn+c.tx.loan.drawn > 0; borrowing != c.timed {
-		var deadline time.Time
-		if c.timed = borrowing; borrowing {
-			deadline = time.Now().Add(largeCommandTimeout)
-		}
-		_ = c.socket.SetReadDeadline(deadline)
-	}
+	c.setLargeCommandTimeout(c.input.UsesBudget() || c.tx.memory.InUse())
 	return room
 }
 
-// received runs the commands that n more bytes complete.
+// setLargeCommandTimeout starts or stops largeCommandTimeout. Starting it while it runs does not extend it.
+func (c *conn) setLargeCommandTimeout(running bool) {
+	if running == c.timingLargeCommand {
+		return
+	}
+	c.timingLargeCommand = running
+	var deadline time.Time
+	if running {
+		deadline = time.Now().Add(largeCommandTimeout)
+	}
+	_ = c.socket.SetReadDeadline(deadline)
+}
+
+// received runs and answers every whole command, after n more bytes have been read.
 func (c *conn) received(n int) {
-	c.frames.filled(n)
-	if c.work == nil {
-		c.acquireWork()
+	c.input.Filled(n)
+	if c.batch == nil {
+		c.batch = newBatch(c.server.inputs)
 	}
-	commands := int64(0)
 	c.done = c.done || c.isDisconnected()
-	for !c.done {
-		if c.frames.walked == 0 && !c.tx.open {
-			size, repeated := c.repeat(c.frames.buffer[c.frames.start:], maxBatchCalls)
-			c.frames.start, commands = c.frames.start+size, commands+int64(repeated)
+	commands, counted := 0, &c.server.service.Counters.Commands
+	for more := true; more; {
+		commands += c.dispatch(&c.input, fromConnection)
+		if c.batch.hasWait && c.readsDirectly {
+			counted.Add(int64(commands))
+			return // The batch is left for readDirectly to run.
 		}
-		limit := maxCommand
-		if c.user == nobody {
-			limit = maxSmallCommand
-		}
-		c.frames.mayLoadRules = c.isAdmin() && !c.tx.open
-		var err *call.Error
-		if c.args, err = c.frames.next(c.args, limit); err != nil {
-			c.fail(err)
-			c.done = true
-		}
-		if len(c.args) == 0 {
-			if !c.waits {
-				break
-			}
-			c.flush() // more may be read while a call waits
-			continue
-		}
-		if c.user == nobody && !c.login.countCommand() {
-			c.fail(errLoginCommands)
-			c.done = true
-			break
-		}
-		commands++
-		c.dispatch(c.args, c.frames.last, !c.frames.drained())
-		if c.waits && c.direct {
-			c.server.commands.Add(commands)
-			return // readDirectly goes on from here
-		}
-		if c.heavy || len(c.pending) >= maxBatchCalls || len(c.local) >= freeShare || c.keysLoan.drawn > 0 {
-			c.flush()
-		}
+		// A full batch may have left commands behind, and more may be read while a call waits.
+		more = c.batch.isFull() || c.batch.hasWait
+		c.flush()
 	}
-	c.flush()
-	c.server.commands.Add(commands)
-	c.releaseWork()
-	if c.user == nobody {
-		c.login.begin(c.disconnect) // RESET has taken back an earlier AUTH
+	counted.Add(int64(commands))
+	c.batch.recycle()
+	c.batch = nil
+
+	if c.user == nil {
+		c.login.begin(c.disconnect) // RESET may have undone an earlier AUTH.
 	}
-	small := commands > 0 && commands <= int64(laneDepth) && n <= laneBytes && cap(c.frames.buffer) <= freeShare
-	if c.streak++; !small || c.tx.open || !c.frames.drained() {
-		c.streak = 0
+	if c.server.loops.isSmallRead(commands, n) && c.input.Drained() && c.input.BufferSize() <= budget.FreeShare && !c.tx.open {
+		c.smallReads++
+	} else {
+		c.smallReads = 0
 	}
-	if commands > 0 && !c.tx.open && c.timed {
-		c.timed = false // the large command is through, and the next gets its own time
-		_ = c.socket.SetReadDeadline(time.Time{})
+	if commands > 0 && !c.tx.open {
+		c.setLargeCommandTimeout(false) // Any large command is over, and the next one gets its own time.
 	}
 }
 
 func (c *conn) readFailed(err error) {
-	if c.timed && !c.isDisconnected() && errors.Is(err, os.ErrDeadlineExceeded) {
-		c.fatal(protocolError("a command or transaction over 64 KiB must arrive within 60 s"))
+	if c.timingLargeCommand && !c.isDisconnected() && errors.Is(err, os.ErrDeadlineExceeded) {
+		c.fatal(wire.ProtocolError("a command or transaction over 64 KiB must arrive within 60 s"))
 	}
 	c.done = true
 }
 
-// fatal tells the client why its connection ends.
+// fatal ends the connection, and tells the client why.
 func (c *conn) fatal(err *call.Error) {
 	_, _ = c.stream.Write(c.server.appendError(nil, err))
 	c.done = true
 }
 
 func (c *conn) close() {
-	c.frames.buffer, c.tx.queue = nil, nil
-	c.frames.loan.repay()
-	c.tx.loan.repay()
-	c.endBackup()
+	c.input.Release()
+	c.tx.queue = nil
+	c.tx.memory.Release()
+	endBackup(c)
 	_ = c.stream.Close()
 	c.login.end()
-	c.server.dismiss(c)
+	c.server.unregister(c)
 	c.login.place.Release()
 }
 
-// update changes the session.
-func (c *conn) update(change func(*session)) {
+// setSession replaces the session. If the client is now signed in, that lifts the bounds on a stranger.
+func (c *conn) setSession(next session) {
 	c.sessionMutex.Lock()
 	defer c.sessionMutex.Unlock()
-	change(&c.session)
-	if c.user != nobody && !c.login.end() {
-		c.done = true
+	c.session = next
+	if c.user != nil {
+		admitted := c.login.end()
+		c.done = c.done || !admitted
 	}
 }

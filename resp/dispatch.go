@@ -1,192 +1,270 @@
 package resp
 
 import (
-	"strings"
+	"math"
 
 	"throttled/engine/call"
 	"throttled/engine/syntax"
+	"throttled/resp/internal/parse"
+	"throttled/resp/internal/script"
+	"throttled/resp/internal/wire"
+	"throttled/service"
 )
 
-// command describes one command, once, for dispatch, arity, COMMAND and redis-cli's hints.
-type command struct {
-	// name is in upper case; a subcommand's follows its parent's after a space.
-	name string
-	// arity counts the name too. A negative one is a minimum.
-	arity int
-	flags commandFlag
-	keys  keyRange
-	// usage is the arguments as a manual writes them.
-	usage, summary string
-
-	// A command has subcommands; or is answered by the connection, in run; or
-	// becomes a call with that op, which parse fills in and reply answers.
-	subcommands []command
-	run         func(c *conn, args [][]byte) *call.Error
-	op          call.Op
-	parse       func(c *conn, request *call.Call, args [][]byte) *call.Error
-	reply       func(out []byte, request *call.Call, resp3 bool) []byte
-}
-
-type commandFlag uint8
+// source is who is feeding frames into a batch. It decides where the batch has to end.
+type source uint8
 
 const (
-	beforeAuth commandFlag = 1 << iota
-	adminOnly
-	notInMulti
-	// neverQueued marks the commands that act on a transaction instead of joining it.
-	neverQueued
-	// afterBatch marks a command that must see what the calls before it did.
-	afterBatch
-	movableKeys
-	// quick marks a command that a lane may serve: its work and its reply are small.
-	quick
+	// fromConnection is the connection's own goroutine, which serves any command.
+	fromConnection source = iota
+	// fromEventLoop serves a few commands at a time, and only those that cannot hold up the other clients in its batch.
+	fromEventLoop
+	// fromTransaction is EXEC, all of whose commands go into one batch.
+	fromTransaction
 )
 
-// keyRange is the positions of a command's first and last key; -1 is the last argument.
-type keyRange struct{ first, last int }
-
-var (
-	oneKey  = keyRange{1, 1}
-	allKeys = keyRange{1, -1}
-)
-
-var commandsByName = map[string]*command{}
-
-func (cmd *command) lowerName() string {
-	return strings.ReplaceAll(strings.ToLower(cmd.name), " ", "|")
+// invocation is a command that has been looked up, and that its client may send.
+type invocation struct {
+	command *command
+	args    [][]byte
+	// script is set if the client sent EVAL or EVALSHA. The command and args are then those that the script makes.
+	script *script.Script
 }
 
-func commandNamed(word []byte) *command {
-	var upper [16]byte
-	if len(word) > len(upper) {
-		return nil
-	}
-	for i, c := range word {
-		upper[i] = syntax.Upper(c)
-	}
-	return commandsByName[string(upper[:len(word)])]
+// fitsEventLoop reports whether an event loop may serve the command. A call with WAIT would hold
+// up the loop. So would a call with an ID, which waits for a commit even in relaxed mode.
+func (v *invocation) fitsEventLoop() bool {
+	return v.command.flags&quick != 0 && !parse.MentionsWaitOrID(v.args)
 }
 
-func (cmd *command) subcommandNamed(word []byte) *command {
-	for i := range cmd.subcommands {
-		if sub := &cmd.subcommands[i]; syntax.Is(word, sub.name[len(cmd.name)+1:]) {
-			return sub
+// dispatch adds the commands in input to the connection's batch, and returns how many there were. It stops
+// when no whole frame is left, when the batch has to run first, or at a command that the source may not serve.
+// What it has not acted on stays in input.
+func (c *conn) dispatch(input *wire.Reader, from source) (commands int) {
+	b := c.batch
+	for !c.done {
+		room := c.roomInBatch(from, commands)
+		repeated := c.repeat(input, room)
+		commands += repeated
+		if repeated == room || input.Drained() {
+			break
+		}
+		frame, err := input.Next(&b.args, c.allowance())
+		if err != nil && from != fromEventLoop {
+			c.fail(err)
+			c.done = true
+		}
+		if frame == nil {
+			break
+		}
+		queueing := c.tx.open && from != fromTransaction
+		v, err := c.lookUp(b.args, queueing)
+		if err != nil || !v.fitsEventLoop() {
+			if from == fromEventLoop {
+				input.PutBack(frame)
+				break
+			}
+			c.smallReads = 0
+		}
+		if c.user == nil && !c.login.countCommand() {
+			c.fail(errLoginCommands)
+			c.done = true
+			break
+		}
+		commands++
+		switch {
+		case err != nil:
+			c.reject(b.args, err)
+			continue
+		case queueing && v.command.flags&neverQueued == 0:
+			err = c.enqueue(v.command, b.args, frame)
+		case from == fromTransaction && !c.mayGrowReply(&v):
+			err = wire.ErrOverloaded
+		case v.command.run != nil:
+			err = c.answerLocally(&v)
+		default:
+			err = c.addCall(&v, from == fromTransaction)
+			if mayRecur := from == fromEventLoop || !input.Drained(); err == nil && mayRecur {
+				c.learnTemplate(&v, frame)
+			}
+		}
+		if err != nil {
+			c.fail(err)
 		}
 	}
-	return nil
+	return commands
 }
 
-// resolve finds the command that args call, and checks that this client may call it so.
+// roomInBatch returns how many more commands a source may add, when it has added some already.
+func (c *conn) roomInBatch(from source, added int) int {
+	switch {
+	case from == fromTransaction:
+		return math.MaxInt
+	case from == fromEventLoop && c.tx.open:
+		return 0
+	case from == fromEventLoop:
+		return c.server.loops.maxCommands - added
+	case c.batch.isFull() || c.batch.hasWait && c.readsDirectly:
+		return 0
+	default:
+		return maxBatchCalls - len(c.batch.pending)
+	}
+}
+
+// allowance returns how large the client's next command may be.
+func (c *conn) allowance() wire.Allowance {
+	switch {
+	case c.user == nil:
+		return wire.SmallCommands
+	case !c.tx.open && c.user.Has(service.RightFor(call.OpLoadRules)):
+		return wire.RuleLoads
+	default:
+		return wire.OrdinaryCommands
+	}
+}
+
+// repeat adds calls for up to most frames that match a template, and returns how many it added.
+// A connection has no template while its commands are being queued, because MULTI has reset them.
+func (c *conn) repeat(input *wire.Reader, most int) (repeated int) {
+	b := c.batch
+	if b.templates.IsEmpty() {
+		return 0
+	}
+	b.SetUser(c.user)
+	data, parsed := input.Unparsed(), 0
+	for ; repeated < most; repeated++ {
+		size, model := b.templates.Repeat(&b.parser, c.user, data[parsed:])
+		if size == 0 {
+			break
+		}
+		parsed += size
+		like := &b.pending[model]
+		b.pending = append(b.pending, pendingReply{command: like.command, pick: like.pick, offset: len(b.local), resp3: c.resp3})
+	}
+	if parsed > 0 {
+		input.Skip(parsed)
+	}
+	return repeated
+}
+
+// learnTemplate lets later frames repeat the call that has just been added.
+func (c *conn) learnTemplate(v *invocation, frame []byte) {
+	b := c.batch
+	// A script can use a key in a second role, and the digest for an ID is of the expanded command. A template would miss both.
+	isUnrepeatable := v.script != nil && (v.script.ReusesArgument || b.Calls[len(b.Calls)-1].ID != nil)
+	if !isUnrepeatable && !b.hasHeavy && !c.server.options.NoShortCuts {
+		b.templates.Learn(&b.Batch.Batch, c.user, b.args, frame)
+	}
+}
+
+// lookUp finds the command that args call. Unless the command is only to be queued, it replaces
+// a script by the command that the script wraps, which gets the same checks as if it had been sent itself.
+func (c *conn) lookUp(args [][]byte, queueing bool) (invocation, *call.Error) {
+	cmd, err := c.resolve(args)
+	if err != nil || cmd.findScript == nil || queueing {
+		return invocation{command: cmd, args: args}, err
+	}
+	return expandScript(c, cmd, args)
+}
+
+// resolve finds the command that args name, and checks its arity and that this client may send it now.
 func (c *conn) resolve(args [][]byte) (*command, *call.Error) {
 	cmd := c.previous
 	if cmd == nil || string(args[0]) != cmd.name {
-		if cmd = commandNamed(args[0]); cmd == nil {
+		cmd = commandNamed(args[0])
+		if cmd == nil {
 			return nil, call.Invalidf("unknown command %s", syntax.Show(args[0]))
 		}
 		c.previous = cmd
 	}
-	if c.user == nobody && cmd.flags&beforeAuth == 0 {
-		return nil, errNoAuth
+	if c.user == nil && cmd.right != service.Public {
+		return nil, service.ErrNoAuth
 	}
 	if parent := cmd; parent.subcommands != nil && len(args) > 1 {
-		if cmd = parent.subcommandNamed(args[1]); cmd == nil && parent.name == "CLUSTER" && !c.server.options.Announce {
+		cmd = parent.subcommandNamed(args[1])
+		if cmd == nil && parent.name == "CLUSTER" && !c.server.options.Announce {
 			return nil, errNoCluster
-		} else if cmd == nil {
+		}
+		if cmd == nil {
 			return nil, call.Invalidf("unknown subcommand %s: %s takes %s", syntax.Show(args[1]), parent.name, parent.subcommandNames())
 		}
 	}
-	if cmd.arity > 0 && len(args) != cmd.arity || len(args) < -cmd.arity {
+	switch {
+	case cmd.arity > 0 && len(args) != cmd.arity || len(args) < -cmd.arity:
 		return nil, cmd.arityError()
-	}
-	if cmd.flags&adminOnly != 0 && !c.isAdmin() {
-		return nil, &call.Error{Code: "NOPERM", Text: "User default has no permissions to run the '" + cmd.lowerName() + "' command: AUTH as admin"}
-	}
-	if c.tx.open && cmd.flags&notInMulti != 0 {
+	case !c.user.Has(cmd.right):
+		// For a call, the service checks again. Refusing here names the command, and aborts an open MULTI.
+		return nil, service.Refusal(c.user, "run the '"+cmd.lowerName()+"' command")
+	case c.tx.open && cmd.flags&notInMulti != 0:
 		return nil, call.Invalidf("%s is not allowed inside MULTI", cmd.name)
 	}
 	return cmd, nil
 }
 
-// isAdmin reports whether the client may run the admin's commands, as every user may if there is no admin password.
-func (c *conn) isAdmin() bool {
-	return c.user == admin || c.user != nobody && c.server.options.AdminPassword == nil
-}
-
-func (cmd *command) subcommandNames() string {
-	names := make([]string, len(cmd.subcommands))
-	for i, sub := range cmd.subcommands {
-		names[i] = sub.name[len(cmd.name)+1:]
-	}
-	return strings.Join(names, "|")
-}
-
-func (cmd *command) arityError() *call.Error {
-	usage := cmd.usage
-	if cmd.subcommands != nil {
-		usage = cmd.subcommandNames()
-	}
-	return call.Invalidf("wrong number of arguments for '%s' command: use %s", cmd.lowerName(), strings.TrimSpace(cmd.name+" "+usage))
-}
-
-// dispatch acts on a command, which came as frame. more says that others are behind it.
-func (c *conn) dispatch(args [][]byte, frame []byte, more bool) {
-	cmd, err := c.resolve(args)
-	switch {
-	case err == nil && c.tx.open && cmd.flags&neverQueued == 0:
-		err = c.enqueue(cmd, args, frame)
-	case err == nil:
-		err = c.executeFrame(cmd, args, frame, more)
-	case syntax.Is(args[0], "POST") || syntax.Is(args[0], "HOST:"):
+// reject answers a command that could not be looked up. If a MULTI is open, its EXEC will fail.
+func (c *conn) reject(args [][]byte, err *call.Error) {
+	if syntax.Is(args[0], "POST") || syntax.Is(args[0], "HOST:") {
 		// A web page can make a browser send a request here, with commands in its body.
 		c.server.options.Logger.Warn("closed a connection that spoke HTTP", "client", c.socket.RemoteAddr())
 		c.done = true
 		return
-	default:
-		c.tx.broken = c.tx.open
 	}
-	if err != nil {
-		c.fail(err)
-	}
+	c.tx.broken = c.tx.open
+	c.fail(err)
 }
 
-// errNotQuick never reaches a client: the lane gives the connection back.
-var errNotQuick = call.Invalidf("the command is not for a lane")
-
-func (c *conn) execute(cmd *command, args [][]byte) *call.Error {
-	if cmd.flags&quick == 0 && c.breakStreak() {
-		return errNotQuick
-	}
-	// A heavy call runs alone, so that those before it neither wait for it nor share its fate.
-	heavy := cmd.op.Has(call.Heavy)
-	if (heavy || cmd.flags&afterBatch != 0) && !c.tx.open {
+// answerLocally runs a command that the connection answers by itself.
+func (c *conn) answerLocally(v *invocation) *call.Error {
+	if v.command.flags&afterBatch != 0 && !c.tx.open {
 		c.flush()
 	}
-	if cmd.run != nil {
-		return cmd.run(c, args)
+	// The command may change the scripts or begin a transaction, and either changes what a frame means.
+	defer c.batch.templates.Reset()
+	return v.command.run(c, v.args)
+}
+
+// addCall adds the call that a command stands for, and notes how to answer it.
+func (c *conn) addCall(v *invocation, inTransaction bool) *call.Error {
+	b := c.batch
+	isHeavy := v.command.op.Has(call.Heavy)
+	if isHeavy && !inTransaction {
+		c.flush() // A heavy call runs alone, so that the calls before it neither queue with it nor fail with it.
 	}
-	request := c.batch.Add(cmd.op)
-	var err *call.Error
-	if cmd.parse != nil {
-		err = cmd.parse(c, request, args)
-	}
-	if err == nil {
-		err = request.Check()
-	}
+	request, err := c.parseCall(v.command, v.args)
 	if err != nil {
-		c.batch.Drop()
+		b.Drop()
 		return err
 	}
-	c.pending = append(c.pending, pendingReply{command: cmd, offset: len(c.local), resp3: c.resp3, user: c.user})
-	c.heavy, c.waits = c.heavy || heavy, c.waits || request.Mode == call.Wait
-	// In relaxed mode a call with ID waits for a commit, which the rest of a lane need not.
-	if (c.waits || request.ID != nil) && c.breakStreak() {
-		return errNotQuick
+	reply := pendingReply{command: v.command, offset: len(b.local), resp3: c.resp3}
+	if v.script != nil {
+		reply.pick = v.script.Pick
 	}
+	b.pending = append(b.pending, reply)
+	b.hasHeavy, b.hasWait = b.hasHeavy || isHeavy, b.hasWait || request.Mode == call.Wait
 	return nil
 }
 
-// breakStreak is for a command that no lane serves. It reports whether the connection is in one.
-func (c *conn) breakStreak() bool {
-	c.streak = 0
-	return c.shared
+// parseCall adds a call to the batch, and fills it in from args. The call stays in the batch even if there is an error.
+func (c *conn) parseCall(cmd *command, args [][]byte) (*call.Call, *call.Error) {
+	b := c.batch
+	b.SetUser(c.user)
+	request := b.Add(cmd.op)
+	if keys := len(args) - 1; cmd.keys == allKeys && keys > call.MaxClauses {
+		// A transaction has reserved memory for the keys that it queued, but not for those that its scripts add.
+		if !b.keyMemory.Resize((b.keys + keys - c.tx.keys) * call.ClauseSize) {
+			return request, wire.ErrOverloaded
+		}
+		b.keys += keys
+	}
+	if cmd.parse != nil {
+		b.parser.InTransaction = c.tx.open
+		err := cmd.parse(&b.parser, request, args)
+		if err == parse.ErrArity {
+			err = cmd.arityError()
+		}
+		if err != nil {
+			return request, err
+		}
+	}
+	return request, request.Check()
 }

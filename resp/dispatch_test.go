@@ -18,6 +18,8 @@ import (
 
 	"throttled/engine"
 	"throttled/engine/call"
+	"throttled/resp/internal/wire"
+	"throttled/service"
 )
 
 // twins runs each batch on one engine as it is, and on another as a follower would send it.
@@ -58,7 +60,12 @@ func essence(c *call.Call) string {
 	if c.Err != nil {
 		return c.Err.Error()
 	}
-	words := strings.Fields(strings.Join(textsOf(c), " "))
+	var words []string
+	for _, cmd := range slices.Concat(commands, commandsByName["CL.RULE"].subcommands) {
+		if cmd.isCall() && cmd.op == c.Op {
+			words = strings.Fields(string(cmd.reply(nil, c, false)))
+		}
+	}
 	return fmt.Sprint(c.Result, slices.Sorted(slices.Values(slices.DeleteFunc(words, func(w string) bool { return strings.HasPrefix(w, "lease:") }))))
 }
 
@@ -133,25 +140,26 @@ func FuzzDispatch(f *testing.F) {
 		e := &twins{t, engine.New(engine.Options{}), engine.New(engine.Options{}), 1_800_000_000 * int64(time.Second)}
 		defer e.near.Close()
 		defer e.remote.Close()
-		s := Serve(closedListener{listener}, Options{Runner: e, Stats: e.near.Stats, MaxClients: 1, Logger: slog.New(slog.DiscardHandler)})
+		s := Serve(closedListener{listener}, Options{Service: service.New(service.Options{Runner: e}), Stats: e.near.Stats, MaxClients: 1, Logger: slog.New(slog.DiscardHandler)})
 		s.Shutdown(t.Context()) // which cuts every WAIT short
 		client := &recorder{}
 		c := newConn(s, socket.(*net.TCPConn))
 		c.stream = client
 
-		var wire []byte
+		var input []byte
 		lines := strings.Split(text, "\n")
 		for i, line := range lines {
 			words := strings.Split(line, " ")
-			wire = appendStrings(redcon.AppendArray(wire, len(words)), words...)
+			input = wire.AppendStrings(redcon.AppendArray(input, len(words)), words...)
 			if !pipelined || i == len(lines)-1 {
-				feedAll(c, wire)
-				wire = nil
+				feedAll(c, input)
+				input = nil
 			}
 		}
 		replies, in := 0, bufio.NewReader(bytes.NewReader(client.replies.Bytes()))
 		for _, err := in.Peek(1); err != io.EOF; _, err = in.Peek(1) {
-			if replies++; !skipReply(in) {
+			replies++
+			if !skipReply(in) {
 				t.Fatalf("reply %d is malformed: %q", replies, &client.replies)
 			}
 		}

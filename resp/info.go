@@ -17,13 +17,15 @@ import (
 
 	"throttled/engine/call"
 	"throttled/engine/syntax"
+	"throttled/resp/internal/wire"
 )
 
 // infoText is the reply to INFO as it is put together.
 type infoText struct {
 	strings.Builder
 	// wanted is the sections that were asked for; none means all.
-	wanted  [][]byte
+	wanted [][]byte
+	// skipped says that the present section is not wanted.
 	skipped bool
 }
 
@@ -57,7 +59,7 @@ func (t *infoText) flag(name string, set bool) {
 
 func info(c *conn, args [][]byte) *call.Error {
 	s := c.server
-	clients, table := s.Stats(), s.options.Stats()
+	clients, table := s.service.Counters.Read(), s.options.Stats()
 	t := infoText{wanted: args[1:]}
 
 	t.section("Server")
@@ -120,7 +122,7 @@ func info(c *conn, args [][]byte) *call.Error {
 	t.section("Keyspace")
 	t.text("db0", fmt.Sprintf("keys=%d,expires=%[1]d,avg_ttl=0", table.Keys))
 
-	c.local = appendText(c.local, t.String(), c.resp3)
+	c.batch.local = wire.AppendText(c.batch.local, t.String(), c.resp3)
 	return nil
 }
 
@@ -147,18 +149,18 @@ func configGet(c *conn, args [][]byte) *call.Error {
 			found = append(found, setting[:]...)
 		}
 	}
-	c.local = appendStrings(appendMap(c.local, len(found)/2, c.resp3), found...)
+	c.batch.local = wire.AppendStrings(wire.AppendMap(c.batch.local, len(found)/2, c.resp3), found...)
 	return nil
 }
 
 func currentTime(c *conn, _ [][]byte) *call.Error {
 	now := time.Now()
-	c.local = appendList(c.local, []string{strconv.FormatInt(now.Unix(), 10), strconv.Itoa(now.Nanosecond() / 1000)})
+	c.batch.local = wire.AppendList(c.batch.local, []string{strconv.FormatInt(now.Unix(), 10), strconv.Itoa(now.Nanosecond() / 1000)})
 	return nil
 }
 
 func role(c *conn, _ [][]byte) *call.Error {
-	out := appendStrings(redcon.AppendArray(c.local, 3), "master")
-	c.local = redcon.AppendArray(redcon.AppendInt(out, 0), 0)
+	out := wire.AppendStrings(redcon.AppendArray(c.batch.local, 3), "master")
+	c.batch.local = redcon.AppendArray(redcon.AppendInt(out, 0), 0)
 	return nil
 }

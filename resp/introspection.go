@@ -2,13 +2,16 @@ package resp
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/redcon"
 
 	"throttled/engine/call"
+	"throttled/resp/internal/script"
+	"throttled/resp/internal/usage"
+	"throttled/resp/internal/wire"
+	"throttled/service"
 )
 
 // This file answers COMMAND from the command table.
@@ -36,14 +39,14 @@ func commandsNamed(args [][]byte) (named []*command, err *call.Error) {
 }
 
 func commandCount(c *conn, _ [][]byte) *call.Error {
-	c.local = redcon.AppendInt(c.local, int64(len(commands)))
+	c.batch.local = redcon.AppendInt(c.batch.local, int64(len(commands)))
 	return nil
 }
 
 func commandList(c *conn, _ [][]byte) *call.Error {
-	c.local = redcon.AppendArray(c.local, len(commands))
+	c.batch.local = redcon.AppendArray(c.batch.local, len(commands))
 	for i := range commands {
-		c.local = redcon.AppendBulkString(c.local, commands[i].lowerName())
+		c.batch.local = redcon.AppendBulkString(c.batch.local, commands[i].lowerName())
 	}
 	return nil
 }
@@ -53,24 +56,24 @@ func commandInfo(c *conn, args [][]byte) *call.Error {
 	if err != nil {
 		return err
 	}
-	c.local = redcon.AppendArray(c.local, len(named))
+	c.batch.local = redcon.AppendArray(c.batch.local, len(named))
 	for _, cmd := range named {
-		c.local = cmd.appendInfo(c.local, c.resp3)
+		c.batch.local = cmd.appendInfo(c.batch.local, c.resp3)
 	}
 	return nil
 }
 
 func (cmd *command) appendInfo(out []byte, resp3 bool) []byte {
 	if cmd == nil {
-		return appendNull(out, resp3)
+		return wire.AppendNull(out, resp3)
 	}
 	out = redcon.AppendBulkString(redcon.AppendArray(out, 10), cmd.lowerName())
-	out = appendFlags(redcon.AppendInt(out, int64(cmd.arity)), cmd.flagNames(), resp3)
+	out = wire.AppendFlags(redcon.AppendInt(out, int64(cmd.arity)), cmd.flagNames(), resp3)
 	for _, n := range []int{cmd.keys.first, cmd.keys.last, min(cmd.keys.first, 1)} {
 		out = redcon.AppendInt(out, int64(n))
 	}
 	for range []string{"ACL categories", "tips", "key specifications"} {
-		out = appendFlags(out, nil, resp3)
+		out = wire.AppendFlags(out, nil, resp3)
 	}
 	out = redcon.AppendArray(out, len(cmd.subcommands))
 	for i := range cmd.subcommands {
@@ -84,10 +87,10 @@ func (cmd *command) flagNames() (names []string) {
 		name string
 		set  bool
 	}{
-		{"write", cmd.reply != nil && cmd.op.Has(call.Writes)},
-		{"readonly", cmd.reply != nil && !cmd.op.Has(call.Writes)},
-		{"admin", cmd.flags&adminOnly != 0},
-		{"noscript", cmd.reply == nil},
+		{"write", cmd.isCall() && cmd.op.Has(call.Writes)},
+		{"readonly", cmd.isCall() && !cmd.op.Has(call.Writes)},
+		{"admin", cmd.right == service.Administer},
+		{"noscript", !cmd.isCall()},
 		{"no_auth", cmd.flags&beforeAuth != 0},
 		{"no_multi", cmd.flags&notInMulti != 0},
 		{"movablekeys", cmd.flags&movableKeys != 0},
@@ -108,14 +111,14 @@ func commandGetKeys(c *conn, args [][]byte) *call.Error {
 	}
 	var keys [][]byte
 	if cmd.parse != nil {
-		request := c.batch.Add(cmd.op)
-		err = cmp.Or(cmd.parse(c, request, args), request.Check())
+		var request *call.Call
+		request, err = c.parseCall(cmd, args)
 		for _, clause := range request.Clauses {
 			keys = append(keys, clause.Key)
 		}
 		c.batch.Drop()
 	} else if cmd.flags&movableKeys != 0 {
-		keys, _, err = scriptArguments(args)
+		keys, _, err = script.Arguments(args)
 	}
 	if err != nil {
 		return err
@@ -123,9 +126,9 @@ func commandGetKeys(c *conn, args [][]byte) *call.Error {
 	if len(keys) == 0 {
 		return call.Invalidf("The command has no key arguments")
 	}
-	c.local = redcon.AppendArray(c.local, len(keys))
+	c.batch.local = redcon.AppendArray(c.batch.local, len(keys))
 	for _, key := range keys {
-		c.local = redcon.AppendBulk(c.local, key)
+		c.batch.local = redcon.AppendBulk(c.batch.local, key)
 	}
 	return nil
 }
@@ -136,9 +139,9 @@ func commandDocs(c *conn, args [][]byte) *call.Error {
 		return err
 	}
 	named = slices.DeleteFunc(named, func(cmd *command) bool { return cmd == nil })
-	c.local = appendMap(c.local, len(named), c.resp3)
+	c.batch.local = wire.AppendMap(c.batch.local, len(named), c.resp3)
 	for _, cmd := range named {
-		c.local = cmd.appendDocs(c.local, c.resp3)
+		c.batch.local = cmd.appendDocs(c.batch.local, c.resp3)
 	}
 	return nil
 }
@@ -147,17 +150,17 @@ func (cmd *command) appendDocs(out []byte, resp3 bool) []byte {
 	group := "server"
 	if strings.HasPrefix(cmd.name, "CL.") {
 		group = "module"
-	} else if cmd.reply != nil {
+	} else if cmd.isCall() {
 		group = "generic"
 	}
 	out = redcon.AppendBulkString(out, cmd.lowerName())
-	out = appendMap(out, 3+min(1, len(cmd.usage)+len(cmd.subcommands)), resp3)
-	out = appendStrings(out, "summary", cmd.summary, "since", "1.0.0", "group", group)
+	out = wire.AppendMap(out, 3+min(1, len(cmd.usage)+len(cmd.subcommands)), resp3)
+	out = wire.AppendStrings(out, "summary", cmd.summary, "since", "1.0.0", "group", group)
 	if cmd.usage != "" {
-		return appendArguments(out, parseUsage(cmd.usage), resp3)
+		return usage.Append(out, cmd.usage, resp3)
 	}
 	if cmd.subcommands != nil {
-		out = appendMap(appendStrings(out, "subcommands"), len(cmd.subcommands), resp3)
+		out = wire.AppendMap(wire.AppendStrings(out, "subcommands"), len(cmd.subcommands), resp3)
 		for i := range cmd.subcommands {
 			out = cmd.subcommands[i].appendDocs(out, resp3)
 		}

@@ -3,16 +3,16 @@ package resp
 import (
 	"strings"
 	"testing"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"throttled/engine"
 	"throttled/internal/secret"
+	"throttled/resp/internal/loopback"
+	"throttled/resp/internal/wire"
+	"throttled/service"
 )
 
-// Each case puts a client into a lane by force, right behind an admin who has sent the same frame.
-// Whatever keeps such a client out of a lane, it must be answered there as it would be alone.
+// Each case puts a client into an event loop by force, right behind an admin who has sent the same frame.
+// Whatever keeps such a client out of an event loop, it must be answered there as it would be alone.
 func TestARepeatedFrameTakesNothingFromAnotherClient(t *testing.T) {
 	take := []string{"CL.TAKE", "k", "fixed-window", "9", "1h"}
 	script := []string{"EVAL", "return redis.call('CL.THROTTLE',KEYS[1],8,1,60)[9]", "1", "k"}
@@ -30,28 +30,28 @@ func TestARepeatedFrameTakesNothingFromAnotherClient(t *testing.T) {
 		"as another user":       {"AUTH password\r\n", take, "*6\r\n:0\r\n:9\r\n:7\r\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			socket, _ := tcpPair(t)
+			socket, _ := loopback.Pair(t)
 			e := engine.New(engine.Options{})
 			defer e.Close()
 			s := stoppedServer(t, e)
-			s.options.Password = secret.New("password")
+			s.service = service.New(service.Options{Runner: stopped{e}, Password: secret.New("password"), AdminPassword: secret.New("secret")})
 			first, second := newPairedClient(t, socket, s, s), newPairedClient(t, socket, s, s)
-			feedAll(first.laned, []byte("AUTH admin secret\r\n"))
-			feedAll(second.laned, []byte(test.before))
+			feedAll(first.looped, []byte("AUTH admin secret\r\n"))
+			feedAll(second.looped, []byte(test.before))
 			second.got.replies.Reset()
 
-			var seats []*seat
+			var clients []*loopClient
 			for _, p := range []*pairedClient{first, second} {
-				transfer(unix.SYS_SENDTO, uintptr(p.far), appendList(nil, test.command))
-				seats = append(seats, &seat{conn: p.laned, fd: p.near, returned: make(chan struct{})})
+				p.far.TryWrite(wire.AppendList(nil, test.command))
+				clients = append(clients, newLoopClient(p.looped, p.near))
 			}
-			r := newRound(s, &lane{epoll: -1, patience: time.Hour})
-			r.gather(seats)
-			if len(r.pending) == 2 && r.pending[1].user != second.laned.user {
-				t.Errorf("a call of %q is made as %q", second.laned.user, r.pending[1].user)
+			shared := newSharedBatch(idleLoop(t, s))
+			shared.gather(clients)
+			if len(shared.batch.Calls) == 2 && shared.batch.UserOf(1) != second.looped.user {
+				t.Errorf("a call of %q is made as %q", second.looped.user.Name(), shared.batch.UserOf(1).Name())
 			}
-			r.finish()
-			second.laned.received(0)
+			shared.finish()
+			second.looped.received(0)
 			if got := string(readQueued(second.far)) + second.got.replies.String(); !strings.HasPrefix(got, test.want) {
 				t.Errorf("got %q, want %q", got, test.want)
 			}

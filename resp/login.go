@@ -5,6 +5,7 @@ import (
 
 	"throttled/engine/call"
 	"throttled/internal/admission"
+	"throttled/resp/internal/budget"
 )
 
 const (
@@ -12,7 +13,7 @@ const (
 	loginTimeout = 10 * time.Second
 	// maxLoginCommands bounds the commands before AUTH, and so the replies that can pile up for a stranger.
 	maxLoginCommands = 100
-	// loginBudget is the memory that all clients share, before AUTH, for commands that outgrow firstBuffer.
+	// loginBudget is the memory that all clients share, before AUTH, for commands that outgrow their first buffer.
 	loginBudget = 8 << 20
 )
 
@@ -29,7 +30,7 @@ type login struct {
 	// timer is nil unless the client has yet to prove itself.
 	timer    *time.Timer
 	commands int
-	loan     loan
+	memory   budget.Reservation
 }
 
 // begin starts the time that the client has, unless it is running already.
@@ -44,7 +45,7 @@ func (l *login) begin(disconnect func(*call.Error)) {
 // end lifts the bounds. It reports false if the client has lost its place, or run out of time, just before.
 func (l *login) end() (admitted bool) {
 	l.commands = 0
-	l.loan.repay()
+	l.memory.Release()
 	if l.timer == nil {
 		return true
 	}

@@ -11,6 +11,9 @@ import (
 	"throttled/cluster"
 	"throttled/engine/call"
 	"throttled/engine/syntax"
+	"throttled/resp/internal/parse"
+	"throttled/resp/internal/wire"
+	"throttled/service"
 )
 
 // Cluster is what the commands for operators need of a node.
@@ -31,10 +34,11 @@ func clustered(run func(*conn, Cluster, [][]byte) *call.Error) func(*conn, [][]b
 		if c.server.options.Cluster == nil {
 			return call.Invalidf("this server runs --in-memory, so it has no members and nothing on disk")
 		}
-		continued := c.backup != nil
+		// A backup is logged once, and not for each of its parts.
+		continuesBackup := c.backup != nil && len(args) == 2 && syntax.Is(args[1], "BACKUP")
 		err := run(c, c.server.options.Cluster, args)
-		if cmd, _ := c.resolve(args); cmd.flags&adminOnly != 0 && (!continued || len(args) != 2 || !syntax.Is(args[1], "BACKUP")) {
-			c.audit(cmd, c.user, memberNamed(args), err)
+		if cmd, _ := c.resolve(args); cmd.right == service.Administer && !continuesBackup {
+			audit(c, cmd, c.user, memberNamed(args), err)
 		}
 		return err
 	}
@@ -63,7 +67,7 @@ func nodeList(c *conn, node Cluster, _ [][]byte) *call.Error {
 		}
 		lines = append(lines, line)
 	}
-	c.local = appendList(c.local, lines)
+	c.batch.local = wire.AppendList(c.batch.local, lines)
 	return nil
 }
 
@@ -76,7 +80,7 @@ func nodeRemove(c *conn, node Cluster, args [][]byte) *call.Error {
 
 func nodeTransfer(c *conn, node Cluster, args [][]byte) *call.Error {
 	if len(args) > 3 {
-		return syntaxError(args[3], "at most one id")
+		return parse.SyntaxError(args[3], "at most one id")
 	}
 	if err := node.Transfer(memberNamed(args)); err != nil {
 		return err
@@ -86,7 +90,7 @@ func nodeTransfer(c *conn, node Cluster, args [][]byte) *call.Error {
 
 func backgroundSave(c *conn, node Cluster, _ [][]byte) *call.Error {
 	node.StartSnapshot()
-	c.local = redcon.AppendString(c.local, "Background saving started")
+	c.batch.local = redcon.AppendString(c.batch.local, "Background saving started")
 	return nil
 }
 
@@ -94,7 +98,8 @@ const backupPart = 1 << 20
 
 func nodeBackup(c *conn, node Cluster, _ [][]byte) (failure *call.Error) {
 	if c.backup == nil {
-		if c.backup, failure = node.Backup(); failure != nil {
+		c.backup, failure = node.Backup()
+		if failure != nil {
 			return failure
 		}
 	}
@@ -102,18 +107,18 @@ func nodeBackup(c *conn, node Cluster, _ [][]byte) (failure *call.Error) {
 	n, err := io.ReadFull(c.backup, part)
 	switch {
 	case err == nil || errors.Is(err, io.ErrUnexpectedEOF):
-		c.local = redcon.AppendBulk(c.local, part[:n])
+		c.batch.local = redcon.AppendBulk(c.batch.local, part[:n])
 		return nil
 	case errors.Is(err, io.EOF):
-		c.local = appendNull(c.local, c.resp3)
+		c.batch.local = wire.AppendNull(c.batch.local, c.resp3)
 	default:
 		failure = call.Invalidf("cannot read the snapshot: %s", err)
 	}
-	c.endBackup()
+	endBackup(c)
 	return failure
 }
 
-func (c *conn) endBackup() {
+func endBackup(c *conn) {
 	if c.backup != nil {
 		_ = c.backup.Close()
 		c.backup = nil

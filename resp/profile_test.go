@@ -13,6 +13,9 @@ import (
 
 	"throttled/engine"
 	"throttled/engine/call"
+	"throttled/resp/internal/loopback"
+	"throttled/resp/internal/wire"
+	"throttled/service"
 )
 
 // journaled runs batches as a leader does, and passes the changes to a replica.
@@ -24,7 +27,8 @@ type journaled struct {
 
 func (j *journaled) Run(b *call.Batch) {
 	j.journal.Run(b, time.Now().UnixNano())
-	if j.batches++; j.batches%50 == 0 {
+	j.batches++
+	if j.batches%50 == 0 {
 		number, changes := j.journal.Cut(nil)
 		j.journal.Commit(number)
 		_ = j.replica.Apply(changes)
@@ -59,7 +63,7 @@ func BenchmarkPipelines(b *testing.B) {
 			e, replica := engine.New(engine.Options{}), engine.New(engine.Options{})
 			defer e.Close()
 			defer replica.Close()
-			var runner Runner = ticking{e}
+			var runner service.Runner = ticking{e}
 			pipeline := strings.Repeat(load.command+"\n", load.depth)
 			switch load.name {
 			case "replicated":
@@ -80,7 +84,7 @@ func BenchmarkPipelines(b *testing.B) {
 }
 
 // feed sends a pipeline over and over, with random keys for each #.
-func feed(b *testing.B, runner Runner, pipeline string) {
+func feed(b *testing.B, runner service.Runner, pipeline string) {
 	const digits = len("100000")
 	var frames []byte
 	var keys []int
@@ -88,23 +92,24 @@ func feed(b *testing.B, runner Runner, pipeline string) {
 		words := strings.Fields(line)
 		frames = redcon.AppendArray(frames, len(words))
 		for _, word := range words {
-			if frames = redcon.AppendBulkString(frames, strings.Replace(word, "#", fmt.Sprintf("user:%012d", 0), 1)); word == "#" {
+			frames = redcon.AppendBulkString(frames, strings.Replace(word, "#", fmt.Sprintf("user:%012d", 0), 1))
+			if word == "#" {
 				keys = append(keys, len(frames)-digits-len("\r\n"))
 			}
 		}
 	}
-	s := &Server{options: Options{Runner: runner}, errors: map[call.Code]int64{}}
-	c := &conn{ctx: b.Context(), server: s, stream: discarding{}, session: session{user: defaultUser}}
-	s.inputs.fill(inputBudget, freeShare)
-	c.tx.loan.from = &s.inputs
+	s := Serve(closedListener{}, Options{Service: service.New(service.Options{Runner: runner})})
+	tcp, _ := loopback.Pair(b)
+	c := newConn(s, tcp)
+	c.stream = discarding{}
 	for b.Loop() {
 		for _, at := range keys {
 			strconv.AppendInt(frames[:at], 100_000+rand.Int64N(200_000), 10)
 		}
-		c.frames.buffer, c.frames.start = frames[:0], 0
-		c.received(len(frames))
+		c.input = wire.ReaderOf(frames)
+		c.received(0)
 	}
-	if len(s.errors) > 0 {
-		b.Fatal("calls failed:", s.errors)
+	if failures := s.service.Counters.Read().Errors; len(failures) > 0 {
+		b.Fatal("calls failed:", failures)
 	}
 }

@@ -1,5 +1,3 @@
-// Package resp owns the clients: their connections, the command table, the
-// parsing of commands into engine calls, and the replies.
 package resp
 
 import (
@@ -12,25 +10,20 @@ import (
 	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"throttled/cluster"
 	"throttled/engine"
-	"throttled/engine/call"
 	"throttled/internal/admission"
-	"throttled/internal/secret"
+	"throttled/resp/internal/budget"
+	"throttled/resp/internal/script"
+	"throttled/resp/internal/wire"
+	"throttled/service"
 )
-
-// Runner decides calls: an engine that stands alone, or a cluster.
-type Runner interface {
-	// Run gives every call of the batch its result, in bounded time.
-	Run(*call.Batch)
-}
 
 // Options configure a Server.
 type Options struct {
-	Runner Runner
+	Service *service.Service
 	// Cluster is nil for a server that keeps its state in memory alone.
 	Cluster Cluster
 	// Announce turns on the replies for cluster-mode clients.
@@ -39,45 +32,49 @@ type Options struct {
 	Stats func() engine.Stats
 	// RuleFile says whether this node's rules file is in force.
 	RuleFile func() cluster.RuleFileStatus
-	// Password and AdminPassword are nil if they are not set.
-	Password, AdminPassword *secret.Secret
-	TLS                     *tls.Config
+	// TLS is nil for plain TCP.
+	TLS *tls.Config
 	// MaxClients bounds the connections that are served, and MaxRefusals those that are being told that there is no room.
 	MaxClients, MaxRefusals int
 	Version                 string
 	Logger                  *slog.Logger
 	// ObserveLatency, if set, is told how long each batch of calls took to decide.
 	ObserveLatency func(time.Duration)
+
+	// Processors is how many processors the process has to run on. If it is 0, that is taken to be GOMAXPROCS.
+	Processors int
+	// ObserveEventLoop, if set, is told each time that an event loop starts or stops. A running loop
+	// keeps one of Go's processors even while it waits, which matters to a process that has only one.
+	ObserveEventLoop func(running bool)
+	// NoShortCuts turns off frame templates, event loops and direct reads. No reply may depend on it.
+	NoShortCuts bool
 }
 
 // Server serves the Redis protocol on one listener.
 type Server struct {
 	options  Options
+	service  *service.Service
 	listener net.Listener
 	started  time.Time
 	runID    string
 
 	// inputs is for commands and transactions past their free share, and outputs for replies that nobody reads.
-	inputs, outputs budget
+	inputs, outputs *budget.Budget
 	// logins is for the commands of clients that have not authenticated.
-	logins           budget
+	logins *budget.Budget
+	// places bounds the clients that are served, and refusals those that are being turned away.
 	places, refusals *admission.Pool
 	handshakes       *admission.Handshakes
-	heavy            heavyQueues
-	scripts          scriptCache
-	room             waitingRoom
-	lanes            lanes
+	scripts          script.Cache
+	loops            eventLoops
 
 	// closing is closed when Shutdown begins.
 	closing chan struct{}
 	running sync.WaitGroup
 
-	commands, waiters, rejected atomic.Int64
-
 	mutex  sync.Mutex
 	conns  map[int64]*conn
 	lastID int64
-	errors map[call.Code]int64
 }
 
 const (
@@ -90,17 +87,14 @@ const (
 // Serve accepts clients on listener until Shutdown.
 func Serve(listener net.Listener, options Options) *Server {
 	id := make([]byte, 20)
-	_, _ = rand.Read(id) // never fails
+	_, _ = rand.Read(id) // This never fails.
 	s := &Server{
-		options: options, listener: listener, started: time.Now(), runID: hex.EncodeToString(id),
-		heavy: newHeavyQueues(), lanes: newLanes(), closing: make(chan struct{}),
+		options: options, service: options.Service, listener: listener, started: time.Now(), runID: hex.EncodeToString(id),
+		inputs: budget.New(inputBudget, budget.FreeShare), outputs: budget.New(outputBudget, budget.FreeShare), logins: budget.New(loginBudget, wire.FirstBuffer),
 		places: admission.NewPool(options.MaxClients), refusals: admission.NewPool(options.MaxRefusals), handshakes: admission.NewHandshakes(),
-		conns: map[int64]*conn{}, errors: map[call.Code]int64{},
+		conns: map[int64]*conn{}, closing: make(chan struct{}),
 	}
-	s.inputs.fill(inputBudget, freeShare)
-	s.outputs.fill(outputBudget, freeShare)
-	s.logins.fill(loginBudget, firstBuffer)
-	s.room.runner = options.Runner
+	s.loops = newEventLoops(s)
 	s.running.Go(s.accept)
 	return s
 }
@@ -111,8 +105,10 @@ func (s *Server) register(c *conn) {
 	defer s.mutex.Unlock()
 	s.lastID++
 	c.id, s.conns[s.lastID] = s.lastID, c
+	s.service.Counters.Connections.Add(1)
+	s.service.Counters.Clients.Add(1)
 	if s.isClosing() {
-		c.socket.stopReadingAt(time.Now())
+		c.socket.StopReadingAt(time.Now())
 	}
 }
 
@@ -125,12 +121,14 @@ func (s *Server) isClosing() bool {
 	}
 }
 
-func (s *Server) dismiss(c *conn) {
+func (s *Server) unregister(c *conn) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	delete(s.conns, c.id)
+	s.service.Counters.Clients.Add(-1)
 }
 
+// connections returns the clients that have not been disconnected.
 func (s *Server) connections() []*conn {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -143,37 +141,12 @@ func (s *Server) Shutdown(ctx context.Context) {
 	_ = s.listener.Close()
 	close(s.closing)
 	for _, c := range s.connections() {
-		c.socket.stopReadingAt(time.Now().Add(shutdownGrace))
+		c.socket.StopReadingAt(time.Now().Add(shutdownGrace))
 	}
 	defer context.AfterFunc(ctx, func() {
 		for _, c := range s.connections() {
-			c.socket.abort()
+			c.socket.Abort()
 		}
 	})()
 	s.running.Wait()
-}
-
-// Stats is a reading of the server's clients.
-type Stats struct {
-	Clients, Waiters int64
-	// Connections, Rejected, Commands and Errors count from the start.
-	Connections, Rejected, Commands int64
-	Errors                          map[call.Code]int64
-}
-
-// Stats reads the server's counts.
-func (s *Server) Stats() Stats {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return Stats{
-		Clients: int64(len(s.conns)), Waiters: s.waiters.Load(),
-		Connections: s.lastID, Rejected: s.rejected.Load(), Commands: s.commands.Load(),
-		Errors: maps.Clone(s.errors),
-	}
-}
-
-func (s *Server) countError(code call.Code) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.errors[code]++
 }

@@ -11,6 +11,7 @@ import (
 
 	"throttled/cluster"
 	"throttled/engine/call"
+	"throttled/resp/internal/wire"
 )
 
 // This file presents the cluster to cluster-mode clients as one shard: every
@@ -59,7 +60,7 @@ func announced(reply func(c *conn, nodes []shardNode, epoch uint64) []byte) func
 			nodes[i] = shardNode{id: fmt.Sprintf("%040s", m.ID), host: host, self: m.ID == status.ID}
 			nodes[i].port, _ = strconv.ParseInt(port, 10, 64)
 		}
-		c.local = reply(c, nodes, status.Term)
+		c.batch.local = reply(c, nodes, status.Term)
 		return nil
 	}
 }
@@ -67,25 +68,25 @@ func announced(reply func(c *conn, nodes []shardNode, epoch uint64) []byte) func
 func appendSlotRange(out []byte) []byte { return redcon.AppendInt(redcon.AppendInt(out, 0), lastSlot) }
 
 func clusterSlots(c *conn, nodes []shardNode, _ uint64) []byte {
-	out := appendSlotRange(redcon.AppendArray(redcon.AppendArray(c.local, 1), 2+len(nodes)))
+	out := appendSlotRange(redcon.AppendArray(redcon.AppendArray(c.batch.local, 1), 2+len(nodes)))
 	for _, n := range nodes {
-		out = redcon.AppendInt(appendStrings(redcon.AppendArray(out, 4), n.host), n.port)
-		out = appendMap(appendStrings(out, n.id), 0, c.resp3)
+		out = redcon.AppendInt(wire.AppendStrings(redcon.AppendArray(out, 4), n.host), n.port)
+		out = wire.AppendMap(wire.AppendStrings(out, n.id), 0, c.resp3)
 	}
 	return out
 }
 
 func clusterShards(c *conn, nodes []shardNode, _ uint64) []byte {
-	out := appendStrings(appendMap(redcon.AppendArray(c.local, 1), 2, c.resp3), "slots")
-	out = redcon.AppendArray(appendStrings(appendSlotRange(redcon.AppendArray(out, 2)), "nodes"), len(nodes))
+	out := wire.AppendStrings(wire.AppendMap(redcon.AppendArray(c.batch.local, 1), 2, c.resp3), "slots")
+	out = redcon.AppendArray(wire.AppendStrings(appendSlotRange(redcon.AppendArray(out, 2)), "nodes"), len(nodes))
 	role, portName := "master", "port"
 	if c.server.options.TLS != nil {
 		portName = "tls-port"
 	}
 	for _, n := range nodes {
-		out = appendStrings(appendMap(out, 7, c.resp3), "id", n.id, "endpoint", n.host, "ip", n.host, "role", role, "health", "online")
-		out = redcon.AppendInt(appendStrings(out, portName), n.port)
-		out = redcon.AppendInt(appendStrings(out, "replication-offset"), 0)
+		out = wire.AppendStrings(wire.AppendMap(out, 7, c.resp3), "id", n.id, "endpoint", n.host, "ip", n.host, "role", role, "health", "online")
+		out = redcon.AppendInt(wire.AppendStrings(out, portName), n.port)
+		out = redcon.AppendInt(wire.AppendStrings(out, "replication-offset"), 0)
 		role = "replica"
 	}
 	return out
@@ -101,7 +102,7 @@ func clusterNodes(c *conn, nodes []shardNode, epoch uint64) []byte {
 		fmt.Fprintf(&lines, "%s %s:%d@0 %s %s 0 0 %d connected%s\n", n.id, n.host, n.port, flags, primary, epoch, slots)
 		flags, primary, slots = "slave", nodes[0].id, ""
 	}
-	return appendText(c.local, lines.String(), c.resp3)
+	return wire.AppendText(c.batch.local, lines.String(), c.resp3)
 }
 
 func clusterInfo(c *conn, nodes []shardNode, epoch uint64) []byte {
@@ -115,5 +116,5 @@ func clusterInfo(c *conn, nodes []shardNode, epoch uint64) []byte {
 	t.number("cluster_size", 1)
 	t.number("cluster_current_epoch", int64(epoch))
 	t.number("cluster_my_epoch", int64(epoch))
-	return appendText(c.local, t.String(), c.resp3)
+	return wire.AppendText(c.batch.local, t.String(), c.resp3)
 }

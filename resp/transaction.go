@@ -1,12 +1,11 @@
 package resp
 
 import (
-	"math"
-	"slices"
-
 	"github.com/tidwall/redcon"
 
 	"throttled/engine/call"
+	"throttled/resp/internal/budget"
+	"throttled/resp/internal/wire"
 )
 
 const (
@@ -14,7 +13,7 @@ const (
 	// callCost is about what a queued command takes up once it is parsed.
 	callCost = 384
 	// argumentCost is about what each argument adds to that, past the first few.
-	argumentCost = argumentSize + call.ClauseSize
+	argumentCost = wire.ArgumentSize + call.ClauseSize
 )
 
 var (
@@ -24,8 +23,12 @@ var (
 
 // transaction is a connection's MULTI.
 type transaction struct {
-	// open stays set while EXEC parses the commands.
-	open, broken bool
+	// open is set from MULTI until EXEC has parsed the commands.
+	open bool
+	// broken says that a command was refused, so that EXEC will fail.
+	broken bool
+	// replyTooLarge says that the reply to EXEC has used up the memory that it may have.
+	replyTooLarge bool
 	// queue[start:] has the commands as frames. What lies before belongs to
 	// transactions whose batch has not run yet.
 	queue []byte
@@ -33,29 +36,31 @@ type transaction struct {
 	// These count what the open transaction has. The arguments of a command
 	// that takes any number of keys count as keys, and not as arguments.
 	commands, arguments, keys int
-	loan                      loan
+	memory                    budget.Reservation
 }
 
+// end closes the transaction. Its frames stay, because calls in the batch may point into them.
 func (t *transaction) end() {
-	*t = transaction{queue: t.queue, start: len(t.queue), loan: t.loan}
+	*t = transaction{queue: t.queue, start: len(t.queue), memory: t.memory}
 }
 
-// settle lets go of the transactions that have run.
-func (t *transaction) settle() {
+// dropFinished frees the frames of the transactions that have run.
+func (t *transaction) dropFinished() {
 	if t.start == 0 {
 		return
 	}
-	if cap(t.queue) > freeShare {
+	if cap(t.queue) > budget.FreeShare {
 		t.queue = append([]byte(nil), t.queue[t.start:]...)
 	} else {
 		t.queue = append(t.queue[:0], t.queue[t.start:]...)
 	}
 	t.start = 0
-	t.loan.cover(t.cost())
+	t.memory.Resize(t.cost())
 }
 
+// cost estimates the memory that the transaction will need when it runs.
 func (t *transaction) cost() int {
-	const freeCalls = 1024 // a pipeline of ordinary size works whatever other clients hold
+	const freeCalls = 1024 // A transaction of ordinary size works whatever other clients hold.
 	costly := max(0, t.arguments-8*t.commands) + max(0, t.keys-freeCalls)
 	return len(t.queue)/2 + max(0, t.commands-freeCalls)*callCost + costly*argumentCost
 }
@@ -76,6 +81,7 @@ func discard(c *conn, _ [][]byte) *call.Error {
 	return acknowledge(c, nil)
 }
 
+// enqueue keeps a command for EXEC.
 func (c *conn) enqueue(cmd *command, args [][]byte, frame []byte) (err *call.Error) {
 	if t := &c.tx; !t.broken {
 		if frame[0] == '*' {
@@ -92,10 +98,10 @@ func (c *conn) enqueue(cmd *command, args [][]byte, frame []byte) (err *call.Err
 		} else {
 			t.arguments += len(args)
 		}
-		if t.commands > maxQueuedCommands || len(t.queue)-t.start > maxCommand {
+		if t.commands > maxQueuedCommands || len(t.queue)-t.start > wire.MaxCommand {
 			err = errTransactionSize
-		} else if !t.loan.cover(t.cost()) {
-			err = errOverloaded
+		} else if !t.memory.Resize(t.cost()) {
+			err = wire.ErrOverloaded
 		}
 		if err != nil {
 			t.end()
@@ -103,7 +109,7 @@ func (c *conn) enqueue(cmd *command, args [][]byte, frame []byte) (err *call.Err
 			return err
 		}
 	}
-	c.local = append(c.local, "+QUEUED\r\n"...)
+	c.batch.local = append(c.batch.local, "+QUEUED\r\n"...)
 	return nil
 }
 
@@ -117,32 +123,21 @@ func exec(c *conn, _ [][]byte) *call.Error {
 	if t.broken {
 		return errAborted
 	}
-	first, replyStart := len(c.pending), len(c.local)
-	c.local = redcon.AppendArray(c.local, t.commands)
-	for queue, starved := t.queue[t.start:], false; len(queue) > 0; {
-		size, _ := c.repeat(queue, math.MaxInt)
-		if queue = queue[size:]; len(queue) == 0 {
-			break
-		}
-		count, _, _ := header(queue)
-		c.args, size = parseWhole(slices.Grow(c.args[:0], count), queue)
-		frame := queue[:size]
-		queue = queue[size:]
-		cmd, err := c.resolve(c.args)
-		if err == nil && starved && cmd.run != nil {
-			err = errOverloaded // the connection's own replies, such as INFO, can be far larger than their commands
-		}
-		if err == nil {
-			err = c.executeFrame(cmd, c.args, frame, len(queue) > 0)
-		}
-		if err != nil {
-			c.fail(err)
-		}
-		starved = starved || len(c.local) > 2*maxCommand || !c.replies.cover(len(c.local)/2)
-	}
-	if calls := len(c.pending) - first; calls > 0 {
+	first, replyStart := len(c.batch.pending), len(c.batch.local)
+	c.batch.local = redcon.AppendArray(c.batch.local, t.commands)
+	queued := wire.ReaderOf(t.queue[t.start:])
+	c.dispatch(&queued, fromTransaction)
+	if calls := len(c.batch.pending) - first; calls > 0 {
 		c.batch.Calls[first].Group = int32(calls)
-		c.pending[first].txStart, c.pending[first].txEnd = int32(replyStart), int32(len(c.local))
+		c.batch.pending[first].txStart, c.batch.pending[first].txEnd = int32(replyStart), int32(len(c.batch.local))
 	}
 	return nil
+}
+
+// mayGrowReply reports whether EXEC may run a queued command. A command that the connection answers itself,
+// such as INFO, can have a reply far larger than its frame. So once the reply to EXEC is too large, only plain calls go on.
+func (c *conn) mayGrowReply(v *invocation) bool {
+	b, t := c.batch, &c.tx
+	t.replyTooLarge = t.replyTooLarge || len(b.local) > 2*wire.MaxCommand || !b.replyMemory.Resize(len(b.local)/2)
+	return !t.replyTooLarge || v.command.isCall() && v.script == nil
 }

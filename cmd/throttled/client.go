@@ -104,7 +104,8 @@ type backupReader struct {
 
 func (r *backupReader) Read(p []byte) (n int, err error) {
 	if len(r.part) == 0 {
-		if r.part, err = redis.Bytes(r.conn.Do("CL.NODE", "BACKUP")); errors.Is(err, redis.ErrNil) {
+		r.part, err = redis.Bytes(r.conn.Do("CL.NODE", "BACKUP"))
+		if errors.Is(err, redis.ErrNil) {
 			err = io.EOF
 		}
 	}

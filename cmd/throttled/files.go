@@ -91,16 +91,19 @@ func (l *watchList) secret(flag, value, path string) (*secret.Secret, error) {
 }
 
 func (f *flags) loadAccess(watched *watchList) (a access, err error) {
-	if a.password, err = watched.secret("--password", f.Password, f.PasswordFile); err != nil {
+	a.password, err = watched.secret("--password", f.Password, f.PasswordFile)
+	if err != nil {
 		return a, err
 	}
-	if a.adminPassword, err = watched.secret("--admin-password", f.AdminPassword, f.AdminPasswordFile); err != nil {
+	a.adminPassword, err = watched.secret("--admin-password", f.AdminPassword, f.AdminPasswordFile)
+	if err != nil {
 		return a, err
 	}
 	if a.sharesAdminPassword() {
 		return a, errors.New("--admin-password must differ from --password, or every client could log in as admin")
 	}
-	if a.clusterSecret, err = watched.secret("--cluster-secret", f.ClusterSecret, f.ClusterSecretFile); err != nil || f.TLSCert == "" {
+	a.clusterSecret, err = watched.secret("--cluster-secret", f.ClusterSecret, f.ClusterSecretFile)
+	if err != nil || f.TLSCert == "" {
 		return a, err
 	}
 	a.certificates = &certificate.Store{}

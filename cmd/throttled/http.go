@@ -61,8 +61,8 @@ func (p *process) serveHTTP(listener net.Listener, stopping <-chan struct{}) *mo
 	host, _, _ := net.SplitHostPort(p.flags.HTTP)
 	p.logger.Info("serving the dashboard, metrics and health checks", "address", listener.Addr())
 	return monitor.Serve(listener, monitor.Options{
-		Engine: p.engine, Runner: p.backend, Clients: p.clients, Node: p.node, Timings: p.timings, Stopping: stopping,
-		Host: host, Password: p.password, AdminPassword: p.adminPassword, Certificates: p.certificates,
+		Engine: p.engine, Service: p.service, Node: p.node, Timings: p.timings, Stopping: stopping,
+		Host: host, Certificates: p.certificates,
 		MaxClients: p.shares.Clients, MaxConnections: p.shares.HTTP, Version: version, Logger: p.logger,
 		RuleFile: p.backend.RuleFileStatus, UnusableFiles: p.watched.unusable,
 	})

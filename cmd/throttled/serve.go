@@ -16,6 +16,7 @@ import (
 	"throttled/internal/admission"
 	"throttled/monitor"
 	"throttled/resp"
+	"throttled/service"
 )
 
 // shutdownTimeout is how long clients have to read their last replies.
@@ -30,7 +31,7 @@ type serveCommand struct{}
 
 // backend decides calls: in memory, or as a member of a cluster.
 type backend interface {
-	resp.Runner
+	service.Runner
 	RuleFileStatus() cluster.RuleFileStatus
 }
 
@@ -38,6 +39,8 @@ type backend interface {
 type process struct {
 	flags  *flags
 	logger *slog.Logger
+	// processors is GOMAXPROCS as it was at the start, before the process raised it.
+	processors int
 	access
 	watched  watchList
 	ruleFile cluster.RuleFile
@@ -48,6 +51,7 @@ type process struct {
 	node    *cluster.Node
 	ballast []byte
 	shares  admission.Shares
+	service *service.Service
 	clients *resp.Server
 	timings *monitor.Timings
 }
@@ -55,7 +59,7 @@ type process struct {
 func (serveCommand) Run(f *flags, logger *slog.Logger) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	p := &process{flags: f, logger: logger, timings: monitor.NewTimings()}
+	p := &process{flags: f, logger: logger, processors: runtime.GOMAXPROCS(0), timings: monitor.NewTimings()}
 	if err := p.configure(); err != nil {
 		return err
 	}
@@ -70,6 +74,7 @@ func (serveCommand) Run(f *flags, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	p.service = service.New(service.Options{Runner: p.backend, Password: p.password, AdminPassword: p.adminPassword})
 	p.serveClients(listener)
 	if httpListener != nil {
 		defer p.serveHTTP(httpListener, ctx.Done()).Close()
@@ -85,7 +90,7 @@ func (serveCommand) Run(f *flags, logger *slog.Logger) error {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
-		stop() // a second signal ends the process at once
+		stop() // A second signal now ends the process at once.
 		return p.shutDown()
 	}
 }
@@ -96,7 +101,8 @@ func (p *process) configure() (err error) {
 	if err := f.check(); err != nil {
 		return err
 	}
-	if p.access, err = f.loadAccess(&p.watched); err != nil {
+	p.access, err = f.loadAccess(&p.watched)
+	if err != nil {
 		return err
 	}
 	if f.Rules != "" {
@@ -119,12 +125,14 @@ func (p *process) startBackend() (err error) {
 		RuleFile: &p.ruleFile, Release: version, Logger: p.logger, ObserveCommit: p.timings.ObserveCommit,
 	}
 	if len(f.Peers) > 0 {
-		if options.PeerListener, err = net.Listen("tcp", f.PeerListen); err != nil {
+		options.PeerListener, err = net.Listen("tcp", f.PeerListen)
+		if err != nil {
 			return fmt.Errorf("--peer-listen: %w", err)
 		}
 	}
-	if runtime.GOMAXPROCS(0) == 1 {
-		runtime.GOMAXPROCS(2) // a sync keeps its thread's place, and no client would be read meanwhile
+	if p.processors == 1 {
+		// A thread that syncs the log keeps its processor, so with only one no client would be read meanwhile.
+		runtime.GOMAXPROCS(2)
 	}
 	p.ballast = make([]byte, ballastSize)
 	p.node, err = cluster.Start(options)
@@ -134,18 +142,30 @@ func (p *process) startBackend() (err error) {
 
 func (p *process) serveClients(listener net.Listener) {
 	options := resp.Options{
-		Runner: p.backend, Stats: p.engine.Stats, RuleFile: p.backend.RuleFileStatus, Announce: p.flags.Announce != "",
-		Password: p.password, AdminPassword: p.adminPassword,
-		MaxClients: p.shares.Clients, MaxRefusals: p.shares.Refusals,
+		Service: p.service, Stats: p.engine.Stats, RuleFile: p.backend.RuleFileStatus, Announce: p.flags.Announce != "",
+		MaxClients: p.shares.Clients, MaxRefusals: p.shares.Refusals, Processors: p.processors,
 		Version: version, Logger: p.logger, ObserveLatency: p.timings.ObserveBatch,
 	}
 	if p.node != nil {
 		options.Cluster = p.node
+	} else if p.processors == 1 {
+		options.ObserveEventLoop = addProcessorForEventLoop
 	}
 	if p.certificates != nil {
 		options.TLS = p.certificates.Config()
 	}
 	p.clients = resp.Serve(listener, options)
+}
+
+// addProcessorForEventLoop gives a process with one processor a second while its event loop runs, because the loop keeps
+// one even while it waits. A second one all the time would slow pipelines, whose goroutines would then
+// take turns on the core by the kernel's long time slices.
+func addProcessorForEventLoop(running bool) {
+	if running {
+		runtime.GOMAXPROCS(2)
+	} else {
+		runtime.GOMAXPROCS(1)
+	}
 }
 
 // shutDown hands over leadership first, so that the calls that are pending here can still be answered.
@@ -156,7 +176,8 @@ func (p *process) shutDown() (err error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 	defer cancel()
-	if p.clients.Shutdown(ctx); p.node != nil {
+	p.clients.Shutdown(ctx)
+	if p.node != nil {
 		err = p.node.Close()
 	}
 	p.logger.Info("stopped")

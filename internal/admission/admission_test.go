@@ -132,7 +132,8 @@ func TestFewHandshakesMayBeLarge(t *testing.T) {
 	var last *PacedConn
 	for range maxLargeHandshakes {
 		var err error
-		if last, err = sendLarge(); err != nil {
+		last, err = sendLarge()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

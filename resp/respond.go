@@ -1,0 +1,124 @@
+package resp
+
+import (
+	"slices"
+
+	"github.com/tidwall/redcon"
+
+	"throttled/engine/call"
+	"throttled/resp/internal/wire"
+	"throttled/service"
+)
+
+// flush runs the connection's own batch, sends every reply so far, and empties the batch.
+func (c *conn) flush() {
+	b := c.batch
+	if len(b.Calls) == 0 {
+		c.send(b.local)
+	} else {
+		c.runAndAnswer()
+	}
+	b.clear()
+	c.tx.dropFinished()
+}
+
+// runAndAnswer runs the batch and sends its replies. A call that has to wait stops the batch. Then the
+// replies before that call are sent at once, and the calls behind it are run when its wait is over.
+func (c *conn) runAndAnswer() {
+	b, svc := c.batch, c.server.service
+	svc.Run(c.ctx, &b.Batch, c.caller)
+	var answered position
+	for i := 0; b.hasWait && i < len(b.Calls); i++ {
+		if !b.Calls[i].Holds() {
+			continue
+		}
+		held := position{i, b.pending[i].offset}
+		c.send(c.replies(b, section{answered, held}))
+		answered = held
+		abandoned := c.wait(&b.Calls[i])
+		if !abandoned && i+1 < len(b.Calls) {
+			svc.Run(c.ctx, b.From(i+1), c.caller)
+		}
+	}
+	c.send(c.replies(b, section{answered, b.end()}))
+}
+
+// replies returns the replies to a section of a batch, which holds this client's commands and whose calls have
+// their results. It runs nothing and reads no call outside the section. The bytes are valid until it is next called for b.
+func (c *conn) replies(b *batch, part section) []byte {
+	out, copied := b.out[:0], part.from.local
+	for i := part.from.call; i < part.to.call; i++ {
+		p, request := &b.pending[i], &b.Calls[i]
+		if request.Group > 0 && (isOutage(request.Err) || request.Err.RefusesAll()) {
+			// No part of the transaction has an answer, so EXEC as a whole gets the error.
+			out = append(out, b.local[copied:p.txStart]...)
+			out = c.server.appendError(out, worstError(b.Calls[i:][:request.Group]))
+			copied, i = int(p.txEnd), i+int(request.Group)-1
+			continue
+		}
+		if p.offset > copied {
+			out, copied = append(out, b.local[copied:p.offset]...), p.offset
+		}
+		if p.command.right == service.Administer {
+			audit(c, p.command, b.UserOf(i), auditDetail(request), request.Err)
+		}
+		out = c.appendResult(out, b, p, request)
+	}
+	b.out = append(out, b.local[copied:part.to.local]...)
+	return b.out
+}
+
+func isOutage(err *call.Error) bool {
+	return err != nil && (err.Code == call.TryAgain || err.Code == call.Uncertain)
+}
+
+// worstError returns the error for a failed transaction. If any of its calls may have been applied, the client must hear that.
+func worstError(calls []call.Call) *call.Error {
+	for i := range calls {
+		if err := calls[i].Err; err != nil && err.Code == call.Uncertain {
+			return err
+		}
+	}
+	return calls[0].Err
+}
+
+// appendResult appends the reply to one call.
+func (c *conn) appendResult(out []byte, b *batch, p *pendingReply, request *call.Call) []byte {
+	if request.Err != nil {
+		return c.server.appendError(out, request.Err)
+	}
+	if request.Query != nil {
+		size := wire.ResultSize(request.Query)
+		if !b.replyMemory.Resize(len(out) + size) {
+			return c.server.appendError(out, wire.ErrOverloaded)
+		}
+		out = slices.Grow(out, size)
+	}
+	start := len(out)
+	out = p.command.reply(out, request, p.resp3)
+	if p.pick > 0 {
+		out = wire.PickElement(out, start, int(p.pick), p.resp3)
+	}
+	return out
+}
+
+func (c *conn) send(replies []byte) {
+	if len(replies) > 0 {
+		if _, err := c.stream.Write(replies); err != nil {
+			c.done = true
+		}
+	}
+	c.done = c.done || c.isDisconnected()
+}
+
+// fail answers the present command with an error.
+func (c *conn) fail(err *call.Error) {
+	c.batch.local = c.server.appendError(c.batch.local, err)
+	c.smallReads = 0
+}
+
+// appendError counts an error and appends it as a reply.
+func (s *Server) appendError(out []byte, err *call.Error) []byte {
+	s.service.Counters.CountError(err.Code)
+	return redcon.AppendError(out, err.Error())
+}

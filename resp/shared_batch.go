@@ -1,0 +1,133 @@
+package resp
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"time"
+
+	"throttled/engine/call"
+	"throttled/service"
+)
+
+// sharedBatch is the batch of an event loop. It takes one read from each client that is ready,
+// is run once, and is answered with one write to each client. Then it is used again.
+//
+// If the run is slow, as in an outage, a timer takes the batch's clients out of the loop and
+// serves the others with a new sharedBatch. The goroutine of the old one answers its clients,
+// gives them back and ends. So a slow batch holds up only its own calls.
+type sharedBatch struct {
+	loop  *eventLoop
+	batch *batch
+	// clients are those with commands in the batch, in the order of their sections.
+	clients []*loopClient
+	// commands is how many they have sent.
+	commands int
+	// takeOver is that timer. It closes takenOver once the clients are out of the loop.
+	takeOver  *time.Timer
+	takenOver chan struct{}
+}
+
+func newSharedBatch(loop *eventLoop) *sharedBatch {
+	s := &sharedBatch{loop: loop, batch: newBatch(loop.server.inputs), takenOver: make(chan struct{})}
+	s.takeOver = time.AfterFunc(math.MaxInt64, func() {
+		for _, client := range s.clients {
+			loop.remove(client)
+		}
+		close(s.takenOver)
+		loop.run(true)
+	})
+	s.takeOver.Stop()
+	return s
+}
+
+// gather adds what the ready clients have sent. It reports whether there were some, and none of them was in the batch already.
+func (s *sharedBatch) gather(ready []*loopClient) (allNew bool) {
+	allNew = len(ready) > 0
+	for _, client := range ready {
+		if client.inBatch {
+			allNew = false
+			continue
+		}
+		if commands := s.read(client); commands == 0 {
+			s.loop.giveBack(client)
+		} else {
+			s.clients = append(s.clients, client)
+		}
+	}
+	return allNew
+}
+
+// read adds a client's commands to the batch, up to the first that an event loop may not serve, and returns how many it added.
+func (s *sharedBatch) read(client *loopClient) (commands int) {
+	c := client.conn
+	room := c.input.Room()
+	n := client.descriptor.TryRead(room[:min(len(room), c.server.loops.maxBytes)])
+	c.input.Filled(n)
+	if n == 0 || c.isDisconnected() {
+		return 0
+	}
+	from := s.batch.end()
+	c.batch = s.batch
+	commands = c.dispatch(&c.input, fromEventLoop)
+	c.batch = nil
+	client.inBatch, client.section = commands > 0, section{from, s.batch.end()}
+	s.commands += commands
+	return commands
+}
+
+// finish runs the batch and answers its clients. It reports whether the batch had to wait for a
+// disk or a peer, and whether another goroutine has meanwhile replaced this one in the loop.
+func (s *sharedBatch) finish() (delayed, replaced bool) {
+	if len(s.clients) == 0 {
+		return false, false
+	}
+	replaced = s.run()
+	for _, client := range s.clients {
+		mayStay := s.answer(client)
+		if replaced {
+			close(client.returned)
+		} else if !mayStay {
+			s.loop.giveBack(client)
+		}
+	}
+	delayed = s.batch.Delay != call.NoDelay
+	s.batch.clear()
+	clear(s.clients)
+	s.clients, s.commands = s.clients[:0], 0
+	return delayed, replaced
+}
+
+// run gives every call its result, and reports whether the loop was taken over meanwhile.
+func (s *sharedBatch) run() (replaced bool) {
+	server := s.loop.server
+	server.service.Counters.Commands.Add(int64(s.commands))
+	if len(s.batch.Calls) == 0 {
+		return false
+	}
+	s.takeOver.Reset(s.loop.slowBatchTime)
+	server.service.Run(context.Background(), &s.batch.Batch, service.Caller{ObserveLatency: server.options.ObserveLatency})
+	stoppedInTime := s.takeOver.Stop()
+	if !stoppedInTime {
+		<-s.takenOver
+	}
+	return !stoppedInTime
+}
+
+// answer writes one client's replies, and reports whether the client may stay in the loop. It needs only that client's calls to have results.
+func (s *sharedBatch) answer(client *loopClient) (mayStay bool) {
+	replies := client.conn.replies(s.batch, client.section)
+	written := client.descriptor.TryWrite(replies)
+	if written < len(replies) {
+		client.unsent = bytes.Clone(replies[written:])
+	}
+	client.inBatch = false
+	return client.unsent == nil && client.conn.input.Drained() && !s.waitedForOthers(client)
+}
+
+// waitedForOthers reports whether a client that changed nothing had to wait for the
+// commit of other clients' calls. On its own, such a client is answered from memory.
+func (s *sharedBatch) waitedForOthers(client *loopClient) bool {
+	calls := s.batch.Calls[client.section.from.call:client.section.to.call]
+	return s.batch.Delay == call.ForCommit && len(calls) > 0 && (calls[0].Limited || calls[0].Op == call.OpPeek)
+}
