@@ -111,7 +111,23 @@ func versusRedis(name string, l limit, key string, keys int) comparison {
 	return c
 }
 
-func usual(name string) comparison { return versusRedis(name, everyday, usualKey, million) }
+// usual calls on a million long-lived keys, so in strict mode every call waits for a commit.
+func usual(name string) comparison {
+	c := versusRedis(name, everyday, usualKey, million)
+	c.ours.lifetime = longLived
+	return c
+}
+
+// perSecondKeys are few enough that each is called several times in a second.
+// On a million keys, Redis would create and expire a key for nearly every call.
+const perSecondKeys = 10_000
+
+// perSecond calls on keys whose records last for a second at most.
+func perSecond(name string) comparison {
+	c := versusRedis(name, limit{100, 100, 1}, usualKey, perSecondKeys).both(func(t *trial) { t.liveKeys = 0 })
+	c.ours.lifetime = shortLived
+	return c
+}
 
 // hot calls on one key, which may well expire as soon as the calls stop.
 func hot(name string) comparison {
@@ -144,6 +160,12 @@ func (c comparison) piped() comparison {
 func (c comparison) single() comparison {
 	c.name += ", single"
 	return c.both(func(t *trial) { t.Depth = 1 })
+}
+
+// atRate offers single calls at a fixed rate.
+func (c comparison) atRate(perSecond int) comparison {
+	c.name += ", " + count(float64(perSecond)) + " a second"
+	return c.both(func(t *trial) { t.Depth, t.rate = 1, perSecond })
 }
 
 // instead has throttled's keys created by one command and then called by others.

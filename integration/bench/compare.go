@@ -93,7 +93,7 @@ func (c comparison) note(ours, base *sample) string {
 	if max(ours.loadCPU, base.loadCPU) >= saturated {
 		notes = append(notes, "GENERATOR SATURATED")
 	}
-	if c.ours.outcome == mostlyDenied {
+	if c.ours.outcome != allGranted {
 		notes = append(notes, percent(float64(ours.Denied)/float64(ours.Calls))+" denied")
 	}
 	if c.ours.durability != inMemory {

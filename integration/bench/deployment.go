@@ -154,7 +154,7 @@ func (d *deployment) startRedis(program string, config harness.Config) error {
 	}
 	for _, replica := range d.Others(d.target) {
 		if err := awaitInfo(replica, func(info map[string]string) bool {
-			return info["master_link_status"] == "up" && info["aof_enabled"] == "1" &&
+			return info["master_link_status"] == "up" && (d.durability == inMemory || info["aof_enabled"] == "1") &&
 				info["aof_rewrite_in_progress"] == "0" && info["aof_rewrite_scheduled"] == "0"
 		}); err != nil {
 			return fmt.Errorf("starting a replica: %w", err)

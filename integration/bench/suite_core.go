@@ -11,9 +11,9 @@ var deployments = []struct {
 }{
 	{"in memory", setup{}, [2]float64{2.5, 4}, [2]float64{1, 1.2}},
 	{"one node, relaxed", setup{durability: relaxed}, [2]float64{2.5, 4}, [2]float64{1.1, 1.5}},
-	{"one node, strict", setup{durability: strict}, [2]float64{2, 4}, [2]float64{0.7, 2}},
+	{"one node, strict", setup{durability: strict}, [2]float64{2, 4}, [2]float64{0.8, 2}},
 	{"three nodes, relaxed", setup{durability: relaxed, threeNodes: true}, [2]float64{2.5, 4}, [2]float64{1, 1.5}},
-	{"three nodes, strict", setup{durability: strict, threeNodes: true}, [2]float64{3, 6}, [2]float64{0.9, 2}},
+	{"three nodes, strict", setup{durability: strict, threeNodes: true}, [2]float64{3, 6}, [2]float64{1.2, 3}},
 }
 
 func coreSuite(b *bench) {
@@ -26,7 +26,7 @@ func coreSuite(b *bench) {
 			rows = append(rows, c.piped(), c.single())
 		}
 	}
-	b.compare("CL.THROTTLE", "INCREX", rows...)
+	b.compare("CL.THROTTLE on a limit of a day", "INCREX", rows...)
 
 	oneNode := flood("denials, one node, strict", setup{durability: strict})
 	threeNodes := flood("denials, three nodes, strict", setup{durability: strict, threeNodes: true})

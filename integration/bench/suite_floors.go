@@ -2,11 +2,42 @@
 
 package main
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // floorsSuite measures the work that has a speed target, in one short run.
 func floorsSuite(b *bench) {
+	oneNode, threeNodes := setup{durability: strict}, setup{durability: strict, threeNodes: true}
+	alone := perSecond("per-second: one node / always").on(oneNode)
+	replicated := perSecond("per-second: three nodes / WAITAOF").on(threeNodes)
+	noDisk := perSecond("per-second: three nodes / no disk").on(setup{threeNodes: true, bothCores: true})
+	noDisk.ours = replicated.ours
+
+	b.compare("Default mode, single calls", "INCREX",
+		alone.single().want(1.3, 2),
+		replicated.single().want(5, 8),
+		noDisk.single().want(1.1, 2),
+		usual("long period: one node / always").on(oneNode).single().want(0.8, 2),
+		usual("long period: three nodes / WAITAOF").on(threeNodes).single().want(1.2, 3))
 	b.compare("In memory and piped", "INCREX", commonRules()...)
+	b.compareLatency("Default mode, a per-second limit", alone.atRate(5000), replicated.atRate(5000), noDisk.atRate(5000))
+
+	onLeader := replicated.single().ours
+	byFollower := onLeader
+	byFollower.follower = true
+	title := fmt.Sprintf("Three nodes, single calls on a per-second limit, while others take %d monthly quotas a second", quotaRate)
+	b.compare(title, "the same without the others",
+		besideQuotas("beside quotas: on the leader", onLeader),
+		besideQuotas("beside quotas: by a follower", byFollower))
+}
+
+// besideQuotas shows what a trial loses to other clients of the same node whose calls wait for commits.
+func besideQuotas(name string, t trial) comparison {
+	c := comparison{name: name, ours: t, base: t}
+	c.ours.meanwhile = takeQuotas
+	return c
 }
 
 // commonRules are the kinds of rule that people write most, each on a million keys.

@@ -2,15 +2,30 @@
 
 package main
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 func latencySuite(b *bench) {
-	table := b.table("Single calls at a fixed rate, timed from when each was due (throttled / INCREX)",
+	var rows []comparison
+	for _, d := range deployments {
+		c := usual(d.name).on(d.setup)
+		light := c.atRate(5000)
+		rows = append(rows, light)
+		if d.durability != strict {
+			rows = append(rows, c.atRate(50_000))
+		}
+		if d.durability != inMemory {
+			light.name += ", snapshots"
+			rows = append(rows, light.both(func(t *trial) { t.meanwhile = takeSnapshots }))
+		}
+	}
+	b.compareLatency("A limit of a day", rows...)
+}
+
+// compareLatency prints a table of percentiles, for rows that have a fixed rate.
+func (b *bench) compareLatency(title string, rows ...comparison) {
+	table := b.table(title+": single calls at a fixed rate, timed from when each was due (throttled / INCREX)",
 		"p50              ", "p99              ", "p99.9            ", "longest          ", "answered a second")
-	add := func(c comparison) {
+	for _, c := range rows {
 		table.row(c.name, func() (cells []string, err error) {
 			samples, err := b.rounds(c.base, c.ours)
 			if err != nil {
@@ -22,21 +37,6 @@ func latencySuite(b *bench) {
 			}
 			return append(cells, count(median(ours, (*sample).Rate).Rate())+" / "+count(median(base, (*sample).Rate).Rate())), nil
 		})
-	}
-	for _, d := range deployments {
-		at := func(rate int) comparison {
-			name := fmt.Sprintf("%s, %s a second", d.name, count(float64(rate)))
-			return usual(name).on(d.setup).both(func(t *trial) { t.Depth, t.rate = 1, rate })
-		}
-		light := at(5000)
-		add(light)
-		if d.durability != strict {
-			add(at(50_000))
-		}
-		if d.durability != inMemory {
-			light.name += ", snapshots"
-			add(light.both(func(t *trial) { t.meanwhile = takeSnapshots }))
-		}
 	}
 }
 

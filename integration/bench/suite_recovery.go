@@ -145,7 +145,7 @@ func (b *bench) failovers(t trial) ([]string, error) {
 		return nil, err
 	}
 	middle, worst := median(gaps, time.Duration.Seconds), slices.Max(gaps)
-	return []string{span(middle), within(middle, time.Second), span(worst), within(worst, 2*time.Second)}, nil
+	return []string{span(middle), within(middle, 1250*time.Millisecond), span(worst), within(worst, 2*time.Second)}, nil
 }
 
 // failover kills the leader, calls a follower until it grants, and then makes

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-const nameWidth = 48
+const nameWidth = 56
 
 // A table prints Markdown a row at a time, as the figures come. A column is as
 // wide as its heading, and a table with no rows prints nothing.

@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"throttled/integration/bench/load"
+	"throttled/integration/harness"
 )
 
 // warmUp lets buffers grow, and the work left from loading the keys end.
@@ -34,6 +36,7 @@ type trial struct {
 	stretch   int // a multiple of the usual length of a measurement
 
 	outcome  outcome
+	lifetime lifetime
 	liveKeys int // what DBSIZE must say afterwards, unless 0
 }
 
@@ -52,24 +55,67 @@ const (
 	noChore chore = iota
 	takeSnapshots
 	reloadRules
+	takeQuotas // other clients take from monthly quotas on other keys
 )
 
 // An outcome is what a trial's calls must come to, or it measures something else.
 type outcome int
 
 const (
-	allGranted outcome = iota
+	allGranted       outcome = iota
+	nearlyAllGranted         // at most one call in a hundred is denied
 	mostlyDenied
 	allDenied
 )
 
 func (o outcome) check(r load.Result) error {
-	ok := map[outcome]bool{allGranted: r.Denied == 0, mostlyDenied: r.Denied > r.Calls/2, allDenied: r.Denied == r.Calls}
+	ok := map[outcome]bool{
+		allGranted:       r.Denied == 0,
+		nearlyAllGranted: r.Denied <= r.Calls/100,
+		mostlyDenied:     r.Denied > r.Calls/2,
+		allDenied:        r.Denied == r.Calls,
+	}
 	if r.Rate() == 0 {
 		return errors.New("no call was answered in time: raise --duration")
 	}
 	if !ok[o] {
 		return fmt.Errorf("%d of %d calls were denied", r.Denied, r.Calls)
+	}
+	return nil
+}
+
+// A lifetime is how long a trial's records must last. In strict mode that
+// decides whether its calls wait for a commit, and so what a row measures.
+type lifetime int
+
+const (
+	anyLifetime lifetime = iota
+	shortLived
+	longLived
+)
+
+const (
+	// longestShortLife is the most that a record can last if the call that
+	// writes it is to be answered before its commit.
+	longestShortLife = 1100 * time.Millisecond
+	shortestLongLife = 10 * longestShortLife
+)
+
+// check asks how long the first of the usual keys has left.
+func (l lifetime) check(s *harness.Server) error {
+	if l == anyLifetime {
+		return nil
+	}
+	reply, err := do(s, "PTTL", strings.Replace(usualKey, load.Key, "00000000", 1))
+	if err != nil {
+		return err
+	}
+	left := time.Duration(reply.Int) * time.Millisecond
+	if l == shortLived && left > longestShortLife {
+		return fmt.Errorf("a key that should be short-lived has %v left", left)
+	}
+	if l == longLived && left < shortestLongLife {
+		return fmt.Errorf("a key that should be long-lived has only %v left", max(left, 0))
 	}
 	return nil
 }
@@ -97,6 +143,9 @@ func (b *bench) prepared(t trial, use func(*deployment) error) error {
 }
 
 func (b *bench) fill(d *deployment, shape load.Shape) error {
+	if shape.Keys.Count == 0 {
+		return nil
+	}
 	g, err := b.dial(d, trial{Shape: shape})
 	if err != nil {
 		return err
@@ -134,9 +183,12 @@ func (b *bench) measure(t trial) (s *sample, err error) {
 	err = b.prepared(t, func(d *deployment) error {
 		s, err = b.underLoad(d, t, func() error { return b.passTime(d, t) })
 		if err == nil && t.liveKeys > 0 {
-			return expectKeys(d.target, t.liveKeys)
+			err = expectKeys(d.target, t.liveKeys)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return t.lifetime.check(d.target)
 	})
 	return s, err
 }
@@ -153,9 +205,34 @@ func (b *bench) passTime(d *deployment, t trial) (err error) {
 			err = d.snapshot()
 		case reloadRules:
 			_, err = do(d.target, "CL.RULE", "LOAD", []string{t.rules, t.otherRules}[edition%2])
+		case takeQuotas:
+			err = b.takeQuotas(ctx, d)
 		}
 	}
 	return err
+}
+
+// quotaRate is enough calls a second that a commit is nearly always in
+// progress, and few enough to leave the processor to the measured calls.
+const quotaRate = 2000
+
+// takeQuotas takes from monthly quotas until ctx is done.
+func (b *bench) takeQuotas(ctx context.Context, d *deployment) error {
+	t := calling("CL.TAKE org:"+load.Key+" fixed-window 1000000 month", perSecondKeys)
+	t.Depth, t.rate = 1, quotaRate
+	g, err := b.dial(d, t)
+	if err != nil {
+		return err
+	}
+	defer g.Close()
+	result, err := g.Run(ctx, load.Endless)
+	if err == nil {
+		err = allGranted.check(result)
+	}
+	if err != nil {
+		return fmt.Errorf("taking monthly quotas: %w", err)
+	}
+	return nil
 }
 
 // underLoad measures a trial's traffic for as long as work takes.

@@ -12,12 +12,16 @@ import (
 	"github.com/tidwall/redcon"
 )
 
-// Placeholders in an argument. Each is as long as the eight digits that
-// replace it, so a request is encoded once and then only patched.
+// Placeholders in an argument. Each is as long as the text that replaces it,
+// so a request is encoded once and then only patched.
 const (
 	Key      = "{keynum}" // a number from the run's Keys, the same throughout one call
 	OtherKey = "{keytwo}" // a second such number
 	Serial   = "{serial}" // counts the calls
+
+	// Octets spells the last six digits of Key's number as three octets of an
+	// IPv4 address, each from 100 to 199.
+	Octets = "{keyoctets}"
 )
 
 // Commands is encoded RESP, with the number of lines that the replies fill.
@@ -56,7 +60,7 @@ type batch struct {
 	lines   int
 	denial  []byte
 
-	keyAt, otherKeyAt, serialAt []int // offsets within a call
+	keyAt, otherKeyAt, serialAt, octetsAt []int // offsets within a call
 }
 
 func newBatch(s Script, depth int) *batch {
@@ -67,6 +71,7 @@ func newBatch(s Script, depth int) *batch {
 		keyAt:      offsets(s.Call.wire, Key),
 		otherKeyAt: offsets(s.Call.wire, OtherKey),
 		serialAt:   offsets(s.Call.wire, Serial),
+		octetsAt:   offsets(s.Call.wire, Octets),
 	}
 	for i := range depth {
 		b.calls = append(b.calls, b.request[len(s.Open.wire)+i*len(s.Call.wire):])
@@ -86,7 +91,11 @@ func offsets(wire, placeholder string) (found []int) {
 // next returns the request with fresh numbers, valid until the following call.
 func (b *batch) next(src *source) []byte {
 	for _, call := range b.calls {
-		patch(call, b.keyAt, src.key())
+		key := src.key()
+		patch(call, b.keyAt, key)
+		for _, offset := range b.octetsAt {
+			patchOctets(call[offset:], key)
+		}
 		if b.otherKeyAt != nil {
 			patch(call, b.otherKeyAt, src.key())
 		}
@@ -109,6 +118,14 @@ func patch(call []byte, at []int, n uint32) {
 	digits := uint64(fourDigits[n/10000%10000]) | uint64(fourDigits[n%10000])<<32
 	for _, offset := range at {
 		binary.LittleEndian.PutUint64(call[offset:], digits)
+	}
+}
+
+func patchOctets(text []byte, n uint32) {
+	copy(text, "100.100.100")
+	for _, offset := range [...]int{10, 9, 6, 5, 2, 1} {
+		text[offset] = '0' + byte(n%10)
+		n /= 10
 	}
 }
 

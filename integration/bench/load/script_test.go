@@ -46,3 +46,11 @@ func FuzzTally(f *testing.F) {
 		}
 	})
 }
+
+func TestOctetsSpellTheKeyNumber(t *testing.T) {
+	text := []byte(Octets)
+	patchOctets(text, 120_934)
+	if got, want := string(text), "112.109.134"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
