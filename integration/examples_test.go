@@ -99,7 +99,8 @@ type example struct {
 func (e example) test(t *testing.T) {
 	t.Run("denies", e.deniesOverTheLimit)
 	t.Run("delays", e.delaysByTheReservation)
-	t.Run("retries", e.retriesWithoutChargingTwice)
+	t.Run("retries", func(t *testing.T) { e.retries(t, 2) })
+	t.Run("retries with an ID", func(t *testing.T) { e.retries(t, 1, "CHARGE_ONCE=1") })
 	t.Run("fails open", func(t *testing.T) { e.survivesAnOutage(t, "open", http.StatusOK) })
 	t.Run("fails closed", func(t *testing.T) { e.survivesAnOutage(t, "closed", http.StatusServiceUnavailable) })
 }
@@ -120,12 +121,12 @@ type deployment struct {
 	want    func(status int) http.Header // sends one request
 }
 
-func (e example) deploy(t *testing.T, onOutage, limit string) deployment {
+func (e example) deploy(t *testing.T, onOutage, limit string, env ...string) deployment {
 	s := startWithPassword(t)
 	d := deployment{server: s, admin: s.Client(t), link: newFaultyLink(t, s.Addr)}
 	d.admin.Expect("CL.RULE SET api:* "+limit, "OK")
 	addr := harness.Addr(t)
-	env := []string{"LIMITER_URL=redis://:" + password + "@" + d.link.addr, "PORT=" + harness.Port(addr), "ON_OUTAGE=" + onOutage}
+	env = append(env, "LIMITER_URL=redis://:"+password+"@"+d.link.addr, "PORT="+harness.Port(addr), "ON_OUTAGE="+onOutage)
 	p := harness.Background(t, harness.Command(env, e.argv[0], e.argv[1:]...))
 	if err := harness.Poll(harness.Patience, func() error {
 		conn, err := net.Dial("tcp", addr)
@@ -179,15 +180,17 @@ func (e example) delaysByTheReservation(t *testing.T) {
 	t.Error("no request had to wait")
 }
 
-func (e example) retriesWithoutChargingTwice(t *testing.T) {
-	d := e.deploy(t, "closed", "sliding-log 10 1h")
+// retries loses the first reply to each request, after the server has charged
+// it. The request must be served, and be charged that many times in all.
+func (e example) retries(t *testing.T, charges int, env ...string) {
+	d := e.deploy(t, "closed", "sliding-log 10 1h", env...)
 	for i, fault := range []fault{hangUp, stayMute, "-UNCERTAIN the leader was lost\r\n", "-TRYAGAIN no leader\r\n"} {
 		d.link.faults <- fault
 		d.want(http.StatusOK)
 		if len(d.link.faults) > 0 {
 			t.Fatalf("the fault %q never struck", strings.TrimSpace(string(fault)))
 		}
-		d.admin.Expect("CL.PEEK api:127.0.0.1", "0 10 "+strconv.Itoa(9-i)+" ...")
+		d.admin.Expect("CL.PEEK api:127.0.0.1", "0 10 "+strconv.Itoa(10-charges*(i+1))+" ...")
 	}
 }
 

@@ -16,15 +16,16 @@ const MAX_DELAY = "500ms"; // a request due within this time is delayed, not den
 /**
  * @param {Redis} redis
  * @param {string} key
+ * @param {boolean} chargeOnce
  * @returns {Promise<Decision>}
  */
-async function take(redis, key) {
-  // One token for all attempts, so the request is charged at most once.
-  const token = randomUUID();
+async function take(redis, key, chargeOnce) {
+  // RESERVE, never WAIT: every request shares this one connection.
+  const args = [key, "RESERVE", MAX_DELAY];
+  if (chargeOnce) args.push("ID", randomUUID()); // the same for all attempts
   for (let attempt = 1; ; attempt++) {
     try {
-      // RESERVE, never WAIT: every request shares this one connection.
-      const reply = /** @type {number[]} */ (await redis.call("CL.TAKE", key, "RESERVE", MAX_DELAY, "ID", token));
+      const reply = /** @type {number[]} */ (await redis.call("CL.TAKE", args));
       return { allowed: reply[0] === 0, waitMs: reply[3] };
     } catch (error) {
       const worthRetrying = !(error instanceof ReplyError) || /^(TRYAGAIN|UNCERTAIN) /.test(error.message);
@@ -38,9 +39,11 @@ async function take(redis, key) {
  *
  * @param {string} url
  * @param {"open" | "closed"} onOutage While throttled gives no decision, "open" lets requests through unlimited and "closed" answers 503.
+ * @param {{chargeOnce?: boolean}} [options] chargeOnce sends an ID with each call, so that a retry is never charged again.
+ *   Use it for a quota where one unit matters. It makes every call wait for the server's disk, which a call on a per-second limit otherwise does not.
  * @returns {(request: import("node:http").IncomingMessage, response: import("node:http").ServerResponse, next: () => void) => Promise<void>}
  */
-export function rateLimit(url, onOutage) {
+export function rateLimit(url, onOutage, { chargeOnce = false } = {}) {
   if (onOutage !== "open" && onOutage !== "closed") {
     throw new Error(`choose "open" or "closed" for outages, not ${onOutage}`);
   }
@@ -64,7 +67,7 @@ export function rateLimit(url, onOutage) {
     /** @type {Decision} */
     let decision = { allowed: true, waitMs: 0 };
     try {
-      decision = await take(redis, `api:${address}`);
+      decision = await take(redis, `api:${address}`, chargeOnce);
     } catch (error) {
       console.warn(`no decision from the rate limiter, failing ${onOutage}: ${error}`);
       if (onOutage === "closed") {

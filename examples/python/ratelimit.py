@@ -38,13 +38,20 @@ class RateLimit:
 
     While throttled gives no decision, on_outage="open" lets requests through
     unlimited and "closed" answers 503.
+
+    charge_once sends an ID with each call, so that a retry is never charged
+    again. Use it for a quota where one unit matters. It makes every call wait
+    for the server's disk, which a call on a per-second limit otherwise does not.
     """
 
-    def __init__(self, app: WSGIApplication, url: str, on_outage: Literal["open", "closed"]) -> None:
+    def __init__(
+        self, app: WSGIApplication, url: str, on_outage: Literal["open", "closed"], *, charge_once: bool = False
+    ) -> None:
         if on_outage not in ("open", "closed"):
             raise ValueError(f'choose "open" or "closed" for outages, not {on_outage!r}')
         self.app = app
         self.on_outage = on_outage
+        self.charge_once = charge_once
         self.client = redis.Redis.from_url(
             url,
             socket_timeout=TIMEOUT_SECONDS,
@@ -53,12 +60,13 @@ class RateLimit:
         )
 
     def take(self, key: str) -> Decision:
-        # One token for all attempts, so the request is charged at most once.
-        token = secrets.token_hex(16)
+        command = ["CL.TAKE", key, "RESERVE", MAX_DELAY]
+        if self.charge_once:
+            command += ["ID", secrets.token_hex(16)]  # the same for all attempts
         attempts_left = ATTEMPTS
         while True:
             try:
-                reply = self.client.execute_command("CL.TAKE", key, "RESERVE", MAX_DELAY, "ID", token)
+                reply = self.client.execute_command(*command)
                 return Decision(allowed=reply[0] == 0, wait_ms=reply[3])
             except redis.RedisError as error:
                 attempts_left -= 1

@@ -18,5 +18,6 @@ def hello(environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes
 
 
 if __name__ == "__main__":
-    app = RateLimit(hello, os.environ["LIMITER_URL"], os.environ["ON_OUTAGE"])
+    charge_once = os.environ.get("CHARGE_ONCE") == "1"
+    app = RateLimit(hello, os.environ["LIMITER_URL"], os.environ["ON_OUTAGE"], charge_once=charge_once)
     make_server("127.0.0.1", int(os.environ["PORT"]), app, ThreadingServer).serve_forever()

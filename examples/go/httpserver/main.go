@@ -16,6 +16,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	l.ChargeOnce = os.Getenv("CHARGE_ONCE") == "1"
 	hello := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "hello") })
 	server := &http.Server{Addr: "127.0.0.1:" + os.Getenv("PORT"), Handler: rateLimit(l, hello), ReadHeaderTimeout: 5 * time.Second}
 	log.Fatal(server.ListenAndServe())

@@ -38,6 +38,12 @@ type Decision struct {
 
 // A Limiter is safe for concurrent use.
 type Limiter struct {
+	// ChargeOnce sends an ID with each call, so that a retry is never charged
+	// again. Set it, before the first call, for a quota where one unit matters.
+	// It makes every call wait for the server's disk, which a call on a
+	// per-second limit otherwise does not.
+	ChargeOnce bool
+
 	client   *redis.Client
 	onOutage OnOutage
 }
@@ -54,7 +60,7 @@ func New(url string, onOutage OnOutage) (*Limiter, error) {
 	}
 	options.ContextTimeoutEnabled = true
 	options.MaxRetries, options.DialerRetries = -1, 1 // take does the retrying
-	return &Limiter{redis.NewClient(options), onOutage}, nil
+	return &Limiter{client: redis.NewClient(options), onOutage: onOutage}, nil
 }
 
 // Take charges one call to key, under the server's rule for that key. It
@@ -75,11 +81,13 @@ func (l *Limiter) Take(ctx context.Context, key string) (Decision, error) {
 }
 
 func (l *Limiter) take(ctx context.Context, key string) (Decision, error) {
-	// One ID for all attempts, so the call is charged at most once.
-	id := rand.Text()
+	command := []any{"CL.TAKE", key, "RESERVE", maxDelay}
+	if l.ChargeOnce {
+		command = append(command, "ID", rand.Text()) // the same for all attempts
+	}
 	for attempt := 1; ; attempt++ {
 		attemptCtx, cancel := context.WithTimeout(ctx, timeout)
-		reply, err := l.client.Do(attemptCtx, "CL.TAKE", key, "RESERVE", maxDelay, "ID", id).Int64Slice()
+		reply, err := l.client.Do(attemptCtx, command...).Int64Slice()
 		cancel()
 		if err == nil {
 			return Decision{Allowed: reply[0] == 0, Wait: time.Duration(reply[3]) * time.Millisecond}, nil
