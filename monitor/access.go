@@ -75,7 +75,8 @@ func (s *Server) userOf(r *http.Request) *service.User {
 	return user
 }
 
-// isOwnHost tells a request for this server from one by a web page whose own name has been pointed at it.
+// isOwnHost reports whether a request names this server as its host. That stops DNS
+// rebinding, in which a hostile web page has its own name resolve to this server's address.
 func (s *Server) isOwnHost(r *http.Request) bool {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	if strings.EqualFold(host, "localhost") || host != "" && strings.EqualFold(host, s.options.Host) {

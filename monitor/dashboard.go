@@ -44,7 +44,7 @@ func (s *Server) dashboard() http.Handler {
 type overview struct {
 	Version  string `json:"version"`
 	NotReady string `json:"notReady"`
-	// Node is empty in memory.
+	// Node is empty for a server that runs --in-memory.
 	Node       string   `json:"node"`
 	Durability string   `json:"durability"`
 	Members    []member `json:"members"`
@@ -124,7 +124,7 @@ func membersOf(node *cluster.Node) (members []member) {
 	return members
 }
 
-// readTraffic asks the leader for its counts. Many requests share one reading, so it is inspect as the default user.
+// readTraffic asks the leader for its counts. Many requests share one reading, so it is made as the default user.
 func readTraffic(svc *service.Service) (*traffic, *call.Error) {
 	var batch service.Batch
 	batch.SetUser(svc.Users.Default())

@@ -32,9 +32,9 @@ const (
 	scrapeWait = 5 * time.Second
 )
 
-// metrics serves anyone, so that a scraper need not hold a password that can
-// also spend quota. An exact rule's pattern is a key, so those series are
-// only for a request that may see keys.
+// metrics needs no password, so that a scraper need not hold one that can also spend
+// quota. The pattern of an exact rule is a key, so the series of those rules are
+// shown only to a request that may see keys.
 func (s *Server) metrics() http.Handler {
 	public, full := s.metricsHandler(false), s.private(s.metricsHandler(true))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

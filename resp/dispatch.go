@@ -42,9 +42,11 @@ func (v *invocation) fitsEventLoop() bool {
 // What it has not acted on stays in input.
 func (c *conn) dispatch(input *wire.Reader, from source) (commands int) {
 	b := c.batch
-	for !c.done {
-		room := c.roomInBatch(from, commands)
-		repeated := c.repeat(input, room)
+	for !c.done && !input.Drained() {
+		room, repeated := c.roomInBatch(from, commands), 0
+		if !b.templates.IsEmpty() {
+			repeated = c.repeat(input, room)
+		}
 		commands += repeated
 		if repeated == room || input.Drained() {
 			break
@@ -127,9 +129,6 @@ func (c *conn) allowance() wire.Allowance {
 // A connection has no template while its commands are being queued, because MULTI has reset them.
 func (c *conn) repeat(input *wire.Reader, most int) (repeated int) {
 	b := c.batch
-	if b.templates.IsEmpty() {
-		return 0
-	}
 	b.SetUser(c.user)
 	data, parsed := input.Unparsed(), 0
 	for ; repeated < most; repeated++ {

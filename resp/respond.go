@@ -62,7 +62,11 @@ func (c *conn) replies(b *batch, part section) []byte {
 		if p.command.right == service.Administer {
 			audit(c, p.command, b.UserOf(i), auditDetail(request), request.Err)
 		}
-		out = c.appendResult(out, b, p, request)
+		if request.Err == nil && request.Query == nil && p.pick == 0 {
+			out = p.command.reply(out, request, p.resp3)
+		} else {
+			out = c.appendResult(out, b, p, request)
+		}
 	}
 	b.out = append(out, b.local[copied:part.to.local]...)
 	return b.out
@@ -82,7 +86,7 @@ func worstError(calls []call.Call) *call.Error {
 	return calls[0].Err
 }
 
-// appendResult appends the reply to one call.
+// appendResult appends the reply to a call that may have failed, may have a large result, or may come from a script.
 func (c *conn) appendResult(out []byte, b *batch, p *pendingReply, request *call.Call) []byte {
 	if request.Err != nil {
 		return c.server.appendError(out, request.Err)

@@ -51,8 +51,8 @@ func (l *watchList) add(flags string, load func([][]byte) error, paths ...string
 	return nil
 }
 
-// addRules reads the rules file for the first time. What is wrong with it is left
-// in the file, since a member of a cluster starts on its stored rules all the same.
+// addRules reads the rules file for the first time. It records any error in the RuleFile and
+// does not return it, because a member of a cluster can start on its stored rules all the same.
 func (l *watchList) addRules(path string, file *cluster.RuleFile) {
 	files := watchedFiles{"--rules", &watch.Files{Paths: []string{path}, MaxSize: rules.MaxFile}}
 	files.Load = func(contents [][]byte) error { return file.Update(contents[0]) }

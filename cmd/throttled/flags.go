@@ -115,7 +115,7 @@ func (f *flags) check() error {
 		checkDialable("--advertise", strings.Fields(f.Advertise)...), checkDialable("--announce", strings.Fields(f.Announce)...))
 }
 
-// checkDialable is for addresses that others connect to. Their names need not resolve yet.
+// checkDialable checks the form of an address that others connect to. Its name need not resolve yet.
 func checkDialable(flag string, addresses ...string) error {
 	for _, address := range addresses {
 		host, port, err := net.SplitHostPort(address)
@@ -129,7 +129,7 @@ func checkDialable(flag string, addresses ...string) error {
 	return nil
 }
 
-// listen opens an address for clients, who beyond loopback must have a password.
+// listen opens an address for clients. Any address other than loopback needs a password or --insecure-no-auth.
 func (f *flags) listen(flag, address string) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil || address == "" {

@@ -37,8 +37,8 @@ func (healthCommand) Run(f *flags) error {
 	return err
 }
 
-// probeHTTP sends no secret, so it need not know the server, and it reads no
-// file: a bad one, which the server survives, must not make it look unhealthy.
+// probeHTTP sends no secret, so it need not verify the server's certificate. It reads no file
+// either, because a bad file that the server survives must not make the server look unhealthy.
 func (f *flags) probeHTTP(address string) (string, error) {
 	scheme := "http://"
 	if f.TLSCert != "" {

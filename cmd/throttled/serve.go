@@ -23,8 +23,8 @@ import (
 const shutdownTimeout = 5 * time.Second
 
 // ballastSize is heap that is never touched, and so takes no memory itself.
-// The table lies outside the heap, which would be so small that Raft's garbage
-// had it collected dozens of times a second.
+// The engine's keys lie outside the heap. Without ballast the heap would be so small
+// that Raft's garbage would set off dozens of collections a second.
 const ballastSize = 24 << 20
 
 type serveCommand struct{}
@@ -47,7 +47,7 @@ type process struct {
 
 	engine  *engine.Engine
 	backend backend
-	// node is nil in memory.
+	// node is nil for a server that runs --in-memory.
 	node    *cluster.Node
 	ballast []byte
 	shares  admission.Shares

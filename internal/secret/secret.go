@@ -1,4 +1,4 @@
-// Package secret holds passwords and the cluster secret.
+// Package secret holds passwords and the cluster secret, and compares guesses with them. It does not know whose they are.
 package secret
 
 import (
@@ -77,7 +77,7 @@ func (s *Secret) Matches(guess []byte) bool {
 	}
 	sum, matches := sha256.Sum256(guess), 0
 	for _, value := range s.Values() {
-		want := sha256.Sum256([]byte(value)) // digests have one length, whatever the value's
+		want := sha256.Sum256([]byte(value)) // Digests all have one length, so the comparison does not reveal that of the value.
 		matches |= subtle.ConstantTimeCompare(sum[:], want[:])
 	}
 	return matches == 1

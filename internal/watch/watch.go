@@ -1,4 +1,4 @@
-// Package watch follows files that operators change while the server runs.
+// Package watch follows files that operators change while the server runs. It does not know what is in them.
 package watch
 
 import (
@@ -77,7 +77,7 @@ func (f *Files) take() (err error) {
 
 func (f *Files) read() (r reading) {
 	for _, path := range f.Paths {
-		stat, _ := os.Stat(path) // opening the file meets the same error
+		stat, _ := os.Stat(path) // Any error is reported when the file is opened.
 		content, err := ReadFile(path, cmp.Or(f.MaxSize, defaultMaxSize))
 		if err != nil {
 			return reading{failure: err.Error()}
