@@ -84,8 +84,8 @@ func (l *leadership) lead() error {
 }
 
 // openEpoch makes this node ready to decide calls. It commits an opening entry, waits out the last
-// leader's lease, and sets the clock. It returns no epoch if this node does not lead, or no longer
-// does.
+// leader's lease, sets the clock, and waits for the horizon. It returns no epoch if this node does
+// not lead, or no longer does.
 func (l *leadership) openEpoch() (*replica.Epoch, error) {
 	l.locks.epoch.Lock()
 	defer l.locks.epoch.Unlock()
@@ -101,12 +101,19 @@ func (l *leadership) openEpoch() (*replica.Epoch, error) {
 		return nil, err
 	}
 	fault.Point("epoch.opened")
-	if !l.group.lone() {
+	horizon := l.machine.Position().Horizon
+	if !l.group.lone() || horizon != 0 {
 		time.Sleep(replica.LeaderPause - time.Since(elected))
 	}
 	l.machine.DiscountTime()
 	for !l.time.sync() {
-		if l.group.raft.State() != raft.Leader || !clock.Pause(l.ctx, timeout.RetryPause) {
+		if !l.pauseAsLeader(timeout.RetryPause) {
+			return nil, nil
+		}
+	}
+	// The last epoch may have answered grants that are not in the log. All of them have run out by the horizon.
+	for l.time.clock.Now() < horizon {
+		if !l.pauseAsLeader(min(timeout.RetryPause, time.Duration(horizon-l.time.clock.Now()))) {
 			return nil, nil
 		}
 	}
@@ -124,6 +131,11 @@ func (l *leadership) openEpoch() (*replica.Epoch, error) {
 	return e, nil
 }
 
+// pauseAsLeader waits, and reports false instead if this node is stopping or no longer leads.
+func (l *leadership) pauseAsLeader(wait time.Duration) bool {
+	return l.group.raft.State() == raft.Leader && clock.Pause(l.ctx, wait)
+}
+
 // appendOpening commits the entry that opens an epoch, and returns its index.
 func (l *leadership) appendOpening() (uint64, error) {
 	if l.machine.Position().Format < format.Newest {
@@ -131,8 +143,9 @@ func (l *leadership) appendOpening() (uint64, error) {
 		l.locks.members.Lock()
 		defer l.locks.members.Unlock()
 	}
-	data := make([]byte, persistence.EntryHeader)
-	persistence.Entry{Format: l.formats.forNewEpoch(), Formed: !l.group.lone()}.PutHeader(data)
+	entry := persistence.Entry{Format: l.formats.forNewEpoch(), Formed: !l.group.lone()}
+	data := make([]byte, persistence.HeaderSize(entry.Format))
+	entry.PutHeader(data)
 	opening := l.group.raft.Apply(data, l.group.timeouts.Call())
 	if err := opening.Error(); err != nil {
 		return 0, err

@@ -20,6 +20,7 @@ import (
 	"throttled/cluster/internal/transport"
 	"throttled/engine"
 	"throttled/engine/call"
+	"throttled/engine/format"
 	"throttled/internal/secret"
 	"throttled/persistence"
 )
@@ -160,8 +161,10 @@ func (n *Node) servePeer(conn net.Conn, h peer.Hello) (kept bool) {
 	case peer.ForCalls:
 		// The clients of a strict follower get strict answers, whatever this node's durability.
 		relaxed := n.options.Relaxed && h.From.Durability != peer.Strict
-		n.followers.Serve(conn, func(b *call.Batch) replica.Decision {
-			if e := n.machine.Serving(); e != nil {
+		isV1 := h.From.Format < format.V2
+		n.followers.Serve(conn, isV1, func(b *call.Batch) replica.Decision {
+			// A follower that knows only format 1 could not be told that a part of its batch has been answered.
+			if e := n.machine.Serving(); e != nil && e.Format() <= h.From.Format {
 				return e.BeginAs(b, relaxed)
 			}
 			return replica.Decided(replica.NotApplied)

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -18,6 +19,8 @@ type router struct {
 	// remoteLeader returns the leader, if one is known and it is another node.
 	remoteLeader func() (raft.ServerAddress, bool)
 	forward      func(raft.ServerAddress, *call.Batch) replica.Outcome
+	// commitWaits counts the calls that have waited for a commit.
+	commitWaits atomic.Int64
 }
 
 var (
@@ -29,32 +32,65 @@ func errNoLeader(waited time.Duration) *call.Error {
 	return &call.Error{Code: call.TryAgain, Text: fmt.Sprintf("no leader could take the call within %g s, and nothing was applied", waited.Seconds())}
 }
 
-// run decides a batch, here or on the leader. It tries again only when the batch has provably not
-// been applied, so a batch is applied at most once.
+// run decides a batch, here or on the leader. It tries again only when none of the batch has been
+// applied, so a call is applied at most once, and never after a later call of its batch.
 func (r *router) run(b *call.Batch) {
-	result := r.retry.untilApplied(func() replica.Outcome {
-		if e := r.serving(); e != nil {
-			decision := e.Begin(b)
-			if decision.Pending() {
-				b.Delay = call.ForCommit
-			}
-			return decision.Wait()
+	outcome := r.retry.untilApplied(func() replica.Outcome {
+		b.Delay = call.NoDelay
+		outcome := r.attempt(b)
+		if b.Delay != call.ForCommit {
+			return outcome
 		}
-		if leader, ok := r.remoteLeader(); ok {
-			b.Delay = call.ForLeader
-			return r.forward(leader, b)
+		if hasAnswers := r.countWaits(b); outcome == replica.Answered || !hasAnswers {
+			return outcome
 		}
-		return replica.NotApplied
+		fail(b, outcome, func(c *call.Call) bool { return c.Pending })
+		return replica.Answered
 	})
-	switch result {
+	switch outcome {
 	case replica.NotApplied:
 		b.Fail(errNoLeader(r.retry.timeouts.Call()))
 	case replica.Unknown:
-		b.Fail(errNotRead)
-		for i := range b.Calls {
-			if b.Calls[i].Op.Has(call.Writes) {
-				b.Calls[i].Err = errInDoubt
-			}
+		fail(b, outcome, func(*call.Call) bool { return true })
+	}
+}
+
+func (r *router) attempt(b *call.Batch) replica.Outcome {
+	if e := r.serving(); e != nil {
+		decision := e.Begin(b)
+		if decision.Pending() {
+			b.AwaitCommit()
+		}
+		return decision.Wait()
+	}
+	if leader, ok := r.remoteLeader(); ok {
+		b.Delay = call.ForLeader
+		return r.forward(leader, b)
+	}
+	return replica.NotApplied
+}
+
+// countWaits counts the calls of a batch that have waited for a commit, and reports whether there are others.
+func (r *router) countWaits(b *call.Batch) (hasAnswers bool) {
+	waits := 0
+	for i := range b.Calls {
+		if b.Calls[i].Pending {
+			waits++
+		}
+	}
+	r.commitWaits.Add(int64(waits))
+	return waits < len(b.Calls)
+}
+
+// fail gives the calls that were lost with their leader the error for an outcome.
+func fail(b *call.Batch, outcome replica.Outcome, isLost func(*call.Call) bool) {
+	for i := range b.Calls {
+		switch c := &b.Calls[i]; {
+		case !isLost(c):
+		case outcome == replica.Unknown && c.Op.Has(call.Writes):
+			c.Result = call.Result{Err: errInDoubt}
+		default:
+			c.Result = call.Result{Err: errNotRead}
 		}
 	}
 }

@@ -51,6 +51,26 @@ func TestBatchIsRetriedOnlyWhileItWasNotApplied(t *testing.T) {
 	}
 }
 
+func TestBatchThatIsPartlyAnsweredIsNotRunAgain(t *testing.T) {
+	for outcome, want := range map[replica.Outcome]*call.Error{replica.NotApplied: errNotRead, replica.Unknown: errInDoubt} {
+		clocktest.Run(t, func(t *testing.T) {
+			attempts, b := 0, new(call.Batch)
+			b.Add(call.OpTake).Pending = true
+			b.Add(call.OpTake)
+			r := scriptedRouter(&attempts, outcome)
+			scripted := r.forward
+			r.forward = func(leader raft.ServerAddress, b *call.Batch) replica.Outcome {
+				b.AwaitCommit()
+				return scripted(leader, b)
+			}
+			r.run(b)
+			if attempts != 1 || b.Calls[0].Err != want || b.Calls[1].Err != nil || r.commitWaits.Load() != 1 {
+				t.Errorf("after %d attempts the pending call has %v and the other %v", attempts, b.Calls[0].Err, b.Calls[1].Err)
+			}
+		})
+	}
+}
+
 func TestBatchThatNoLeaderTakesFailsAfterTheCallTimeout(t *testing.T) {
 	clocktest.Run(t, func(t *testing.T) {
 		attempts, b := 0, writeAndRead()

@@ -33,6 +33,8 @@ type Status struct {
 	// Lag is how many entries the node is behind the leader; on the leader, how many its slowest follower is.
 	Lag           uint64
 	LeaderChanges int64
+	// CommitWaits is how many calls of this node's clients have waited for a commit.
+	CommitWaits int64
 	// ClockOffset is how far the node's wall clock is ahead of the cluster's time.
 	ClockOffset  time.Duration
 	Snapshots    int64
@@ -62,7 +64,7 @@ func (n *Node) Status() Status {
 		ID: n.group.id, ClusterID: n.identity.current().Cluster, LeaderID: string(leader),
 		Role: strings.ToLower(n.group.raft.State().String()), Durability: n.settings.Durability, Format: int(n.machine.Position().Format),
 		Ready: n.ready(), Voters: len(n.group.voters()), Term: n.group.raft.CurrentTerm(), Applied: n.machine.Position().Index, Lag: n.lag(),
-		LeaderChanges: n.leaderChanges.Load(), ClockOffset: n.time.wallClockError(),
+		LeaderChanges: n.leaderChanges.Load(), CommitWaits: n.router.commitWaits.Load(), ClockOffset: n.time.wallClockError(),
 		Snapshots: n.compactor.taken.Load(), Snapshotting: n.compactor.running.Load() > 0,
 	}
 }

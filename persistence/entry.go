@@ -17,21 +17,32 @@ type Entry struct {
 	Epoch, Sequence uint64
 	// Time is the leader's time, which is no earlier than that of any call in the entry.
 	Time int64
+	// Horizon is the time before which no later epoch may serve, because this one may answer
+	// grants that last until then without a commit. It is 0 in an entry that closes an epoch, and in format 1.
+	Horizon int64
 	// Formed, in an opening entry, says that a majority of the first members has voted.
 	Formed bool
 	// Changes is in the engine's format.
 	Changes []byte
 }
 
-// EntryHeader is the size of the header that precedes an entry's changes.
-const EntryHeader = 2 + 3*8
+// headerV1 is the size of an entry's header in format 1.
+const headerV1 = 2 + 3*8
 
-// PutHeader writes all but the changes into the first EntryHeader bytes of data. Numbers are
-// little-endian.
+// HeaderSize returns the size of the header that precedes an entry's changes.
+func HeaderSize(version format.Version) int {
+	if version == format.V1 {
+		return headerV1
+	}
+	return headerV1 + 8
+}
+
+// PutHeader writes all but the changes into the first HeaderSize bytes of data. Numbers are
+// little-endian. Format 1 has no horizon.
 //
-//	0        1        2        10          18       26
-//	| format | formed | epoch  | sequence  | time   | changes ...
-//	| u8     | 0 or 1 | u64    | u64       | i64    |
+//	0        1        2        10          18       26        34
+//	| format | formed | epoch  | sequence  | time   | horizon | changes ...
+//	| u8     | 0 or 1 | u64    | u64       | i64    | i64     |
 func (e Entry) PutHeader(data []byte) {
 	data[0], data[1] = byte(e.Format), 0
 	if e.Formed {
@@ -40,24 +51,31 @@ func (e Entry) PutHeader(data []byte) {
 	binary.LittleEndian.PutUint64(data[2:], e.Epoch)
 	binary.LittleEndian.PutUint64(data[10:], e.Sequence)
 	binary.LittleEndian.PutUint64(data[18:], uint64(e.Time))
+	if e.Format != format.V1 {
+		binary.LittleEndian.PutUint64(data[headerV1:], uint64(e.Horizon))
+	}
 }
 
 // ReadEntry decodes an entry, whose changes stay in data.
 func ReadEntry(data []byte) (Entry, error) {
-	if len(data) < EntryHeader {
+	if len(data) == 0 || len(data) < HeaderSize(format.Version(data[0])) {
 		return Entry{}, errors.New("the entry is cut short")
 	}
 	if err := checkFormat(int(data[0])); err != nil {
 		return Entry{}, err
 	}
-	return Entry{
+	entry := Entry{
 		Format:   format.Version(data[0]),
 		Formed:   data[1] != 0,
 		Epoch:    binary.LittleEndian.Uint64(data[2:]),
 		Sequence: binary.LittleEndian.Uint64(data[10:]),
 		Time:     int64(binary.LittleEndian.Uint64(data[18:])),
-		Changes:  data[EntryHeader:],
-	}, nil
+	}
+	if entry.Format != format.V1 {
+		entry.Horizon = int64(binary.LittleEndian.Uint64(data[headerV1:]))
+	}
+	entry.Changes = data[HeaderSize(entry.Format):]
+	return entry, nil
 }
 
 // checkFormat refuses a stored version number that this release cannot read.

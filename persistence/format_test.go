@@ -11,10 +11,11 @@ import (
 	"testing"
 )
 
-// These bytes are written out by the description in docs/consistency.md, not by the code.
+// These bytes are written out by the description in docs/formats.md, not by the code.
 const sampleHeader = "\x01\x01" + "\x02\x00\x00\x00\x00\x00\x00\x00" + "\x03\x00\x00\x00\x00\x00\x00\x00" + "\x04\x03\x02\x01\x00\x00\x00\x00"
 
 var (
+	sampleHeaderV2 = "\x02" + sampleHeader[1:] + "\x08\x07\x06\x05\x00\x00\x00\x00"
 	samplePosition = Position{9, Entry{Format: 1, Epoch: 2, Sequence: 3, Time: 0x01020304, Formed: true}}
 	sampleChanges  = [][]byte{[]byte("123456789"), []byte("x")}
 	sampleSnapshot = "throttled snapshot\n\x01" +
@@ -60,19 +61,32 @@ func wantError(t *testing.T, err error, cause string) {
 	}
 }
 
+func TestFormat2KeepsTheHorizonInEntriesAndSnapshots(t *testing.T) {
+	want := samplePosition
+	want.Format, want.Horizon = 2, 0x05060708
+	header := make([]byte, HeaderSize(want.Format))
+	want.PutHeader(header)
+	if string(header) != sampleHeaderV2 {
+		t.Errorf("wrote %q", header)
+	}
+	if _, got, err := readAll(writeAll(t, nil, want)); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("read %+v, %v", got, err)
+	}
+}
+
 func TestEntryFormat(t *testing.T) {
 	want := samplePosition.Entry
 	want.Changes = []byte("changes")
 	if got, err := ReadEntry([]byte(sampleHeader + "changes")); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v, %v", got, err)
 	}
-	header := bytes.Repeat([]byte{0xff}, EntryHeader)
+	header := bytes.Repeat([]byte{0xff}, len(sampleHeader))
 	want.PutHeader(header)
 	if string(header) != sampleHeader {
 		t.Errorf("wrote %q", header)
 	}
 	for cause, data := range map[string]string{
-		"cut short": sampleHeader[:EntryHeader-1], "run a newer throttled": "\x7f" + sampleHeader[1:], "unknown format": "\x00" + sampleHeader[1:],
+		"cut short": sampleHeader[:len(sampleHeader)-1], "run a newer throttled": "\x7f" + sampleHeaderV2[1:], "unknown format": "\x00" + sampleHeaderV2[1:],
 	} {
 		_, err := ReadEntry([]byte(data))
 		wantError(t, err, cause)
@@ -123,12 +137,13 @@ func TestSnapshotStopsAtAChangeThatIsRefused(t *testing.T) {
 
 func FuzzReadEntry(f *testing.F) {
 	f.Add([]byte(sampleHeader + "changes"))
+	f.Add([]byte(sampleHeaderV2 + "changes"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		entry, err := ReadEntry(data)
 		if err != nil {
 			return
 		}
-		again := append(make([]byte, EntryHeader), entry.Changes...)
+		again := append(make([]byte, HeaderSize(entry.Format)), entry.Changes...)
 		entry.PutHeader(again)
 		if !bytes.Equal(again[2:], data[2:]) || entry.Formed != (data[1] != 0) {
 			t.Errorf("%q is written back as %q", data, again)

@@ -60,11 +60,11 @@ func (w SnapshotWriter) frame(data []byte) {
 
 // Finish ends the snapshot with the position that its changes lead to.
 func (w SnapshotWriter) Finish(at Position) error {
-	var position [8 + EntryHeader]byte
-	binary.LittleEndian.PutUint64(position[:], at.Index)
+	position := make([]byte, 8+HeaderSize(at.Format))
+	binary.LittleEndian.PutUint64(position, at.Index)
 	at.PutHeader(position[8:])
 	w.frame(nil)
-	w.frame(position[:])
+	w.frame(position)
 	return w.out.Flush()
 }
 
@@ -90,7 +90,7 @@ func ReadSnapshot(r io.Reader, apply func(changes []byte) error) (Position, erro
 	if err != nil {
 		return Position{}, err
 	}
-	if len(in.frame) != 8+EntryHeader {
+	if len(in.frame) != 8+HeaderSize(version) {
 		return Position{}, errors.New("it is damaged: its end is missing")
 	}
 	entry, err := ReadEntry(in.frame[8:])

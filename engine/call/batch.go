@@ -111,6 +111,14 @@ func (b *Batch) ReserveClauses(count int) {
 // NewLimit returns room for a limit that lasts as long as the batch.
 func (b *Batch) NewLimit() *limit.Limit { return reuse.Extend(&b.limits) }
 
+// AwaitCommit is for whoever runs the batch, to say that it has its results and is about to wait for a commit.
+func (b *Batch) AwaitCommit() {
+	b.Delay = ForCommit
+	if b.BeforeCommit != nil {
+		b.BeforeCommit()
+	}
+}
+
 // Fail answers every call with err.
 func (b *Batch) Fail(err *Error) {
 	for i := range b.Calls {

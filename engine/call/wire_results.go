@@ -19,6 +19,7 @@ const (
 	hasListing
 	hasNumbers
 	hasDetail
+	isPending
 )
 
 // listing is the slots that the wire has for the result of any operation.
@@ -38,7 +39,7 @@ func (b *Batch) AppendResults(dst []byte) []byte {
 		}
 		flags := codec.Flag(isLimited, c.Limited) | codec.Flag(isRetry, c.Retry) | codec.Flag(hasError, c.Err != nil) |
 			codec.Flag(hasListing, list.number != 0 || list.texts != nil || list.numbers != nil) |
-			codec.Flag(hasNumbers, list.numbers != nil) | codec.Flag(hasDetail, c.Detail != nil)
+			codec.Flag(hasNumbers, list.numbers != nil) | codec.Flag(hasDetail, c.Detail != nil) | codec.Flag(isPending, c.Pending)
 		dst = AppendDecision(append(dst, flags), &c.Decision)
 		if flags&hasError != 0 {
 			dst = codec.AppendText(codec.AppendText(dst, string(c.Err.Code)), c.Err.Text)
@@ -60,6 +61,7 @@ func (b *Batch) ReadResults(data []byte) error {
 		c := &b.Calls[i]
 		flags := in.Byte()
 		c.Result = Result{Decision: Decision{Limited: flags&isLimited != 0, Retry: flags&isRetry != 0}}
+		c.Pending = flags&isPending != 0
 		ReadDecision(&in, &c.Decision)
 		if flags&hasError != 0 {
 			c.Err = &Error{Code(in.Text()), string(in.Text())}

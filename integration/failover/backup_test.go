@@ -77,7 +77,8 @@ func TestRestoreRefusesBadBackupsAndUsedDirectories(t *testing.T) {
 	wantFailure := func(cause string, args ...string) {
 		t.Helper()
 		output, status := throttled(t, args...)
-		if wantText(t, output, cause); status == 0 {
+		wantText(t, output, cause)
+		if status == 0 {
 			t.Errorf("%v succeeded", args)
 		}
 	}

@@ -95,7 +95,8 @@ func TestOneLimitIsSharedByAllNodes(t *testing.T) {
 			}
 		})
 	}
-	if calling.Wait(); granted.Load() != 1 || denied.Load() != 29 {
+	calling.Wait()
+	if granted.Load() != 1 || denied.Load() != 29 {
 		t.Errorf("%d were granted and %d denied, want 1 and 29", granted.Load(), denied.Load())
 	}
 }

@@ -27,7 +27,8 @@ func TestKillsUnderLoadForgetAndRepeatNothing(t *testing.T) {
 				if round == 1 {
 					snapshot(t, killed[0])
 				}
-				if killAll(t, killed...); len(killed) < len(c.Nodes) {
+				killAll(t, killed...)
+				if len(killed) < len(c.Nodes) {
 					l.progress()
 				}
 				start(t, c)

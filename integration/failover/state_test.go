@@ -83,7 +83,7 @@ func without(lines, sorted []string) []string {
 	})
 }
 
-// contents lists a backup's rules and live records, read as docs/consistency.md describes them.
+// contents lists a backup's rules and live records, read as docs/formats.md describes them.
 func contents(t *testing.T, backup string, now time.Time) (lines []string) {
 	t.Helper()
 	e := engine.New(engine.Options{})

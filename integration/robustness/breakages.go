@@ -51,7 +51,7 @@ var breakages = []breakage{
 	},
 	{
 		name: "read from a deposed leader", file: "cluster/internal/replica/epoch.go", faults: "append a batch in a later term",
-		sound: "if age >= leaseTime {", broken: "if false {",
+		sound: "if !leased && !e.config.Lone {", broken: "if false {",
 	},
 	{
 		name: "do not sync the log", file: "persistence/directory.go", faults: "power loss on all",

@@ -19,7 +19,7 @@ func Uptime() time.Duration { return fault.Since(processStart) }
 // monotonic clock, so it never stands still, and on a leader it only ever jumps forward. The zero
 // value has not been set yet.
 //
-// Now, Offset and Advance are safe for concurrent use. The caller must not run two of Follow,
+// Now, At, Offset and Advance are safe for concurrent use. The caller must not run two of Follow,
 // Discount and Settle at once.
 type Clock struct {
 	// offset is the time minus the uptime.
@@ -29,7 +29,10 @@ type Clock struct {
 }
 
 // Now returns the time.
-func (c *Clock) Now() int64 { return c.offset.Load() + int64(Uptime()) }
+func (c *Clock) Now() int64 { return c.At(Uptime()) }
+
+// At returns the time for an uptime that has just been read.
+func (c *Clock) At(uptime time.Duration) int64 { return c.offset.Load() + int64(uptime) }
 
 // OffsetOf converts a time that has just been read into an offset from the uptime. Any delay since
 // the reading makes the offset too small, never too large.

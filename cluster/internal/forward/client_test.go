@@ -54,7 +54,7 @@ func batchOf(t *testing.T, op call.Op, cost int64) *call.Batch {
 func echoingLeader(conn net.Conn) {
 	_ = time.AfterFunc(time.Second, func() { _ = conn.Close() })
 	server := Server{Timeouts: new(timeout.Policy), Warnings: logging.NewWarnings(slog.New(slog.DiscardHandler))}
-	server.Serve(conn, func(b *call.Batch) replica.Decision {
+	server.Serve(conn, false, func(b *call.Batch) replica.Decision {
 		cost := b.Calls[0].Clauses[0].Cost
 		if cost%2 == 1 {
 			return replica.Decided(replica.NotApplied)
@@ -75,6 +75,32 @@ func TestBatchesThatShareALinkEachGetTheirOwnAnswer(t *testing.T) {
 					t.Errorf("batch %d has outcome %d and the answer %d", cost, got, b.Calls[0].Remaining)
 				}
 			}()
+		}
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestBatchThatWaitsForItsCommitHoldsUpNeitherItsOtherCallsNorOtherBatches(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
+		slow, quick := batchOf(t, call.OpTake, 1), batchOf(t, call.OpTake, 1)
+		client := newClient(func(conn net.Conn) {
+			in, results := bufio.NewReader(conn), batchOf(t, call.OpTake, 1)
+			for _, kind := range []byte{provisional, byte(replica.Answered)} {
+				_, _ = readFrame(in, nil)
+				results.Calls[0].Pending = kind == provisional
+				_, _ = conn.Write(appendReply(nil, kind, results))
+			}
+			time.Sleep(time.Second)
+			_, _ = conn.Write(appendReply(nil, settled+byte(replica.NotApplied), nil))
+		})
+		client.turn.Store(0)
+		overtaken := false
+		slow.BeforeCommit = func() {
+			client.turn.Store(0) // The second batch takes the same link.
+			overtaken = slow.Calls[0].Pending && client.Forward(leaderAddress, quick) == replica.Answered && clock.Uptime() == 0
+		}
+		if got := client.Forward(leaderAddress, slow); got != replica.NotApplied || !overtaken {
+			t.Errorf("the slow batch has outcome %d, and was overtaken: %v", got, overtaken)
 		}
 		time.Sleep(time.Minute)
 	})

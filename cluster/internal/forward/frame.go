@@ -6,6 +6,9 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"throttled/cluster/internal/replica"
+	"throttled/engine/call"
 )
 
 const (
@@ -16,10 +19,18 @@ const (
 	linkBuffer = 64 << 10
 )
 
+// A reply starts with a replica.Outcome, or from format 2 on with one of these.
+const (
+	// provisional has the results of a batch whose Pending calls wait for a commit.
+	provisional = 3
+	// settled, plus an outcome, is about the oldest provisional reply that has not had one.
+	settled = 4
+)
+
 // appendFrame appends one frame. A length is a little-endian u32, and counts the bytes after it.
 //
 //	to the leader:    | length | calls |
-//	to the follower:  | length | outcome: u8 | results, if the outcome is Answered |
+//	to the follower:  | length | kind: u8 | results, if the kind is Answered or provisional |
 //
 // Package call encodes the calls and the results.
 func appendFrame(dst []byte, appendBody func([]byte) []byte) []byte {
@@ -27,6 +38,28 @@ func appendFrame(dst []byte, appendBody func([]byte) []byte) []byte {
 	dst = appendBody(append(dst, make([]byte, frameHeader)...))
 	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-frameHeader))
 	return dst
+}
+
+// appendReply appends a frame for the follower.
+func appendReply(dst []byte, kind byte, b *call.Batch) []byte {
+	return appendFrame(dst, func(dst []byte) []byte {
+		dst = append(dst, kind)
+		if hasResults(kind) {
+			return b.AppendResults(dst)
+		}
+		return dst
+	})
+}
+
+func hasResults(kind byte) bool { return kind == byte(replica.Answered) || kind == provisional }
+
+// hasFrame reports whether a whole frame can be read without waiting.
+func hasFrame(in *bufio.Reader) bool {
+	if in.Buffered() < frameHeader {
+		return false
+	}
+	header, _ := in.Peek(frameHeader)
+	return in.Buffered()-frameHeader >= int(binary.LittleEndian.Uint32(header))
 }
 
 // readFrame returns the body of the next frame. It reuses buffer, unless that has grown large.

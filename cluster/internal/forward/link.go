@@ -19,7 +19,8 @@ import (
 
 // link is one connection from a follower to the leader.
 //
-// The leader answers in order, so each reply belongs to the oldest batch in waiting. Every batch
+// The leader answers in order, so each reply belongs to the oldest batch in waiting. A provisional
+// reply moves that batch to committing, whose outcomes come later, in their own order. Every batch
 // that enters waiting gets exactly one outcome, from the goroutine of run. When the link fails, a
 // batch whose frame never left outbox is NotApplied, and any other is Unknown. A link that has
 // closed takes no batch and is never opened again.
@@ -34,11 +35,13 @@ type link struct {
 	received atomic.Uint64
 
 	mutex sync.Mutex
-	// waiting has the batches without an outcome, oldest first. unsent counts those
+	// waiting has the batches without a reply, oldest first. unsent counts those
 	// at its end whose frames are still in outbox.
 	waiting []*request
 	unsent  int
 	outbox  []byte
+	// committing has the batches that have their results and wait for a commit, oldest first.
+	committing []*request
 }
 
 // request is a batch on a link. since is the uptime at which it was queued, and size the length of
@@ -47,10 +50,11 @@ type request struct {
 	batch *call.Batch
 	since time.Duration
 	size  int
-	done  chan replica.Outcome
+	// done gets the outcome, after provisional if the results have come ahead of it.
+	done chan replica.Outcome
 }
 
-var requestPool = sync.Pool{New: func() any { return &request{done: make(chan replica.Outcome, 1)} }}
+var requestPool = sync.Pool{New: func() any { return &request{done: make(chan replica.Outcome, 2)} }}
 
 // send queues a batch and waits for its outcome.
 func (l *link) send(b *call.Batch) replica.Outcome {
@@ -71,6 +75,11 @@ func (l *link) send(b *call.Batch) replica.Outcome {
 	case l.wake <- struct{}{}:
 	default: // The writer has a wake-up already.
 	}
+	outcome := <-f.done
+	if outcome != provisional {
+		return outcome
+	}
+	b.AwaitCommit()
 	return <-f.done
 }
 
@@ -96,7 +105,10 @@ func (l *link) run(cluster Cluster, timeouts *timeout.Policy) {
 			f.done <- replica.NotApplied
 		}
 	}
-	l.waiting, l.outbox = nil, nil
+	for _, f := range l.committing {
+		f.done <- replica.Unknown
+	}
+	l.waiting, l.committing, l.outbox = nil, nil, nil
 }
 
 // write sends the queued frames until ended is closed.
@@ -128,23 +140,48 @@ func (l *link) read(conn net.Conn) {
 	for {
 		var err error
 		frame, err = readFrame(in, frame)
-		if err != nil || len(frame) == 0 {
+		if err != nil || len(frame) == 0 || !l.deliver(frame[0], frame[1:]) {
 			return
 		}
-		l.mutex.Lock()
-		if len(l.waiting) == l.unsent {
-			l.mutex.Unlock()
-			return
-		}
-		f := l.waiting[0]
-		l.waiting = l.waiting[1:]
-		l.mutex.Unlock()
-		result := min(replica.Outcome(frame[0]), replica.Unknown)
-		if result == replica.Answered && f.batch.ReadResults(frame[1:]) != nil {
-			result = replica.Unknown
-		}
-		f.done <- result
 	}
+}
+
+// deliver gives a reply to its batch, and reports false if there is none that it could belong to.
+func (l *link) deliver(kind byte, results []byte) bool {
+	f := l.takeOldest(kind >= settled)
+	switch {
+	case f == nil:
+		return false
+	case kind >= settled:
+		f.done <- min(replica.Outcome(kind-settled), replica.Unknown)
+	case hasResults(kind) && f.batch.ReadResults(results) != nil:
+		f.done <- replica.Unknown
+		return kind != provisional // Otherwise its outcome would be taken for another batch's.
+	case kind == provisional:
+		l.mutex.Lock()
+		l.committing = append(l.committing, f)
+		l.mutex.Unlock()
+		f.done <- provisional
+	default:
+		f.done <- replica.Outcome(kind)
+	}
+	return true
+}
+
+// takeOldest removes the oldest batch that has been sent, from committing or else from waiting. It returns nil if there is none.
+func (l *link) takeOldest(committing bool) *request {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	queue, unsent := &l.waiting, l.unsent
+	if committing {
+		queue, unsent = &l.committing, 0
+	}
+	if len(*queue) == unsent {
+		return nil
+	}
+	oldest := (*queue)[0]
+	*queue = (*queue)[1:]
+	return oldest
 }
 
 // countingReader counts the reads that bring something.
@@ -185,7 +222,7 @@ func (l *link) watch(cluster Cluster, timeouts *timeout.Policy, conn net.Conn, e
 		}
 		l.mutex.Lock()
 		end := deposedFor > 0
-		if len(l.waiting) > 0 {
+		if len(l.waiting)+len(l.committing) > 0 {
 			end = deposedFor > timeouts.Deposed() || l.overdue(progressAt, timeouts.Link(), leader == l.leader)
 		}
 		if end {
@@ -202,7 +239,11 @@ func (l *link) watch(cluster Cluster, timeouts *timeout.Policy, conn net.Conn, e
 // overdue reports whether the oldest batch has waited too long. Large work gets
 // more time only while its leader is still known to lead. The mutex is held.
 func (l *link) overdue(progressAt, allowed time.Duration, leads bool) bool {
-	oldest, now := l.waiting[0], clock.Uptime()
+	queue := l.committing
+	if len(queue) == 0 {
+		queue = l.waiting
+	}
+	oldest, now := queue[0], clock.Uptime()
 	if leads && l.heavy {
 		allowed *= heavyFactor
 	}

@@ -27,65 +27,89 @@ func (s *Server) Links() int64 { return s.links.Load() }
 // maxHeldReplies bounds the batches of one link that wait for their commit.
 const maxHeldReplies = 4096
 
-// heldReply is a forwarded batch that has been decided.
+// heldReply is a forwarded batch that waits for its commit. reply is nil if its results have been sent ahead.
 type heldReply struct {
 	decision replica.Decision
-	frame    *[]byte
+	reply    []byte
 }
 
-var replyFrames = sync.Pool{New: func() any { return new([]byte) }}
-
 // Serve answers one link until it fails. It decides batches as they arrive, and does not wait for
-// one's commit before it begins the next.
-func (s *Server) Serve(conn net.Conn, decide func(*call.Batch) replica.Decision) {
+// one's commit before it begins the next. A follower that knows only format 1 gets each reply
+// whole and in order. Any other gets the results at once, so that no call waits for another's commit.
+func (s *Server) Serve(conn net.Conn, wholeReplies bool, decide func(*call.Batch) replica.Decision) {
 	s.links.Add(1)
 	defer s.links.Add(-1)
+	out := &replyWriter{out: bufio.NewWriterSize(&peer.PacedConn{Conn: conn, Stall: s.Timeouts.Idle}, linkBuffer)}
 	held := make(chan heldReply, maxHeldReplies)
-	var replying sync.WaitGroup
-	replying.Go(func() { sendReplies(&peer.PacedConn{Conn: conn, Stall: s.Timeouts.Idle}, held) })
-	defer replying.Wait()
+	var settling sync.WaitGroup
+	settling.Go(func() { sendOutcomes(out, held) })
+	defer settling.Wait()
 	defer close(held)
 
 	in := bufio.NewReaderSize(conn, linkBuffer)
 	var batch call.Batch
-	var frame []byte
+	var frame, reply []byte
 	for {
 		var err error
 		frame, err = readFrame(in, frame)
 		if err != nil {
 			return
 		}
-		reply := heldReply{replica.Decided(replica.NotApplied), replyFrames.Get().(*[]byte)}
+		decision := replica.Decided(replica.NotApplied)
 		if err := batch.ReadCalls(frame); err != nil {
 			s.Warnings.Warn("cannot read a forwarded batch", "peer", conn.RemoteAddr(), "error", err)
 		} else {
-			reply.decision = decide(&batch)
+			decision = decide(&batch)
 		}
-		*reply.frame = appendFrame(*reply.frame, func(dst []byte) []byte {
-			return batch.AppendResults(append(dst, byte(replica.Answered)))
-		})
-		held <- reply
+		// Replies share a write while more batches are at hand, unless those are slow to run.
+		flush := !hasFrame(in) || batch.Has(call.Heavy)
+		switch {
+		case wholeReplies:
+			held <- heldReply{decision, appendReply(nil, byte(replica.Answered), &batch)}
+		case decision.Pending():
+			reply = appendReply(recycle(reply), provisional, &batch)
+			out.write(reply, flush)
+			held <- heldReply{decision: decision}
+		default:
+			reply = appendReply(recycle(reply), byte(decision.Wait()), &batch)
+			out.write(reply, flush)
+		}
 		if len(frame) > 16*linkBuffer {
 			batch = call.Batch{}
 		}
 	}
 }
 
-// sendReplies writes each reply, in order, once its outcome is known.
-func sendReplies(conn net.Conn, held <-chan heldReply) {
-	out := bufio.NewWriterSize(conn, linkBuffer)
-	for reply := range held {
-		if reply.decision.Pending() {
-			_ = out.Flush()
+// sendOutcomes writes the outcome of each held batch, in order, once it is known.
+func sendOutcomes(out *replyWriter, held <-chan heldReply) {
+	var short []byte
+	for h := range held {
+		if h.decision.Pending() {
+			out.write(nil, true)
 		}
-		if result := reply.decision.Wait(); result != replica.Answered {
-			*reply.frame = appendFrame((*reply.frame)[:0], func(dst []byte) []byte { return append(dst, byte(result)) })
+		reply := h.reply
+		switch outcome := h.decision.Wait(); {
+		case reply == nil:
+			short = appendReply(short[:0], settled+byte(outcome), nil)
+			reply = short
+		case outcome != replica.Answered:
+			reply = appendReply(nil, byte(outcome), nil)
 		}
-		_, _ = out.Write(*reply.frame)
-		*reply.frame = recycle(*reply.frame)
-		replyFrames.Put(reply.frame)
-		if len(held) == 0 {
-			_ = out.Flush()
-		}
+		out.write(reply, len(held) == 0)
+	}
+}
+
+// replyWriter lets two goroutines write whole frames to a link. It drops errors, which the link's reader meets too.
+type replyWriter struct {
+	mutex sync.Mutex
+	out   *bufio.Writer
+}
+
+func (w *replyWriter) write(frame []byte, flush bool) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	_, _ = w.out.Write(frame)
+	if flush {
+		_ = w.out.Flush()
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"throttled/cluster/internal/clock"
 	"throttled/cluster/internal/timeout"
+	"throttled/engine/format"
 	"throttled/internal/fault"
 	"throttled/persistence"
 )
@@ -85,7 +86,7 @@ func (e *Epoch) dueWithoutWaiters() bool {
 		return true
 	}
 	e.cleanAt.Store(int64(now))
-	return e.tickDue(now - time.Duration(e.confirmedAt.Load()))
+	return e.tickDue(now - time.Duration(e.lease.uptime.Load()))
 }
 
 // tickDue reports whether an entry should record the time, given the age of the last entry. The
@@ -101,15 +102,16 @@ func (e *Epoch) tickDue(age time.Duration) bool {
 
 // commitOpenChange cuts the open change, and returns when Raft has committed it or failed to.
 func (e *Epoch) commitOpenChange(watchdog *time.Timer) error {
-	cutAt := clock.Uptime()
+	cutAt := readClocks()
 	e.size.inFlight.Store(e.size.open.Swap(0))
 	defer e.size.inFlight.Store(0)
 	e.called.Store(false)
-	change, data := e.journal.Cut(make([]byte, persistence.EntryHeader))
+	horizon := e.nextHorizon(cutAt)
+	change, data := e.journal.Cut(make([]byte, persistence.HeaderSize(e.format)))
 	if change == 0 || !e.propose(change, cutAt) {
 		return errors.New("its changes were rolled back")
 	}
-	persistence.Entry{Format: e.format, Epoch: e.id, Sequence: change, Time: e.machine.clock.Now()}.PutHeader(data)
+	persistence.Entry{Format: e.format, Epoch: e.id, Sequence: change, Time: e.machine.clock.Now(), Horizon: horizon}.PutHeader(data)
 	// Without a majority Raft ends the wait sooner, whatever the size.
 	watchdog.Reset(e.config.Timeouts.Call() + timeout.TransferTime(len(data)))
 	defer watchdog.Stop()
@@ -121,17 +123,32 @@ func (e *Epoch) commitOpenChange(watchdog *time.Timer) error {
 	}
 	fault.Point("commit.done")
 	if NotAppended(err) {
-		e.propose(change-1, 0)
+		e.propose(change-1, instant{})
 	}
 	if observe := e.config.ObserveCommit; err == nil && observe != nil {
-		observe(clock.Uptime() - cutAt)
+		observe(clock.Uptime() - cutAt.uptime)
 	}
 	return err
 }
 
+// nextHorizon returns the horizon of the entry that is about to be cut, and tells the journal of it.
+func (e *Epoch) nextHorizon(cutAt instant) int64 {
+	if e.journal.Sealed() {
+		// This entry has the epoch's last writes, so a successor that has it lacks nothing.
+		e.closed.Store(true)
+		return 0
+	}
+	if e.format < format.V2 {
+		return 0 // A successor that runs release 0.1.0 would not wait.
+	}
+	horizon := e.machine.clock.At(cutAt.uptime) + horizonLead
+	e.journal.ProposeHorizon(horizon)
+	return horizon
+}
+
 // propose records the latest change that Raft may have been given. It reports false once the epoch
 // is over, because by then the waiting batches have been told that they were not applied.
-func (e *Epoch) propose(change uint64, cutAt time.Duration) bool {
+func (e *Epoch) propose(change uint64, cutAt instant) bool {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	select {

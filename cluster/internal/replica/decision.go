@@ -1,6 +1,7 @@
 package replica
 
 // Outcome is what became of one attempt to run a batch. Its values travel between nodes.
+// If the batch has had to wait for a commit, the outcome is that of its Pending calls alone.
 type Outcome byte
 
 const (
@@ -22,10 +23,13 @@ type Decision struct {
 	change uint64
 	// wroteIn is the change that has the batch's writes, or 0.
 	wroteIn uint64
-	done    <-chan struct{}
+	// visibleFrom is the change whose commit lets other calls be answered from a pending call's writes, or 0.
+	visibleFrom uint64
+	done        <-chan struct{}
 }
 
-// Pending reports whether Wait would block.
+// Pending reports whether the batch has calls whose commit has not happened. If the epoch
+// has ended, it never will, and Wait does not block.
 func (d Decision) Pending() bool { return d.epoch != nil && d.epoch.committed.Load() < d.change }
 
 // Wait returns the outcome, once it is known.
@@ -40,7 +44,8 @@ func (d Decision) Wait() Outcome {
 	}
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	if d.wroteIn != 0 && d.wroteIn <= e.proposed {
+	wasSeen := d.visibleFrom != 0 && d.visibleFrom <= e.committed.Load()
+	if wasSeen || d.wroteIn != 0 && d.wroteIn <= e.proposed {
 		return Unknown
 	}
 	return NotApplied

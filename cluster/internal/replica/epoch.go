@@ -15,15 +15,11 @@ import (
 )
 
 const (
-	// LeaderPause is how long a new leader with peers waits before it serves.
-	// An entry that commits shows that no other leader had been elected when it was cut.
-	// So no other leader serves for leaseTime after the cut. That is the leader's lease,
-	// during which it may answer from memory.
-	LeaderPause = 100 * time.Millisecond
-	leaseTime   = LeaderPause - 5*time.Millisecond // The margin allows for clocks that drift.
-
 	// relaxedLoss bounds the changes that relaxed mode has acknowledged and not committed.
 	relaxedLoss = 50 * time.Millisecond
+	// maxUnawaitedBytes is how much short-lived writes may add to an entry before it is cut.
+	// A much larger one would take so long to commit that the lease would run out meanwhile.
+	maxUnawaitedBytes = 1 << 20
 )
 
 // Log is the part of Raft that an epoch uses. *raft.Raft has it.
@@ -38,7 +34,7 @@ type EpochConfig struct {
 	Timeouts *timeout.Policy
 	// Relaxed answers grants before they are durable.
 	Relaxed bool
-	// Lone says that the node has no peers, and so needs no lease.
+	// Lone says that the node has no peers, and so needs no lease to read.
 	Lone bool
 	// Stopping is true once the node has begun to shut down.
 	Stopping *atomic.Bool
@@ -55,10 +51,12 @@ type EpochConfig struct {
 // The engine is ahead of the committed log by at most two changes: the one that Raft has, and the
 // open one. Any failure ends the epoch and rolls both back.
 //
-// In strict mode a batch is answered only when every change that it read or wrote has committed,
-// and either the leader's lease held when it ran or an entry that was cut after it has committed.
+// In strict mode a call is answered only when every lasting write that it read or made has
+// committed, and either the leader's lease held when it ran or an entry that was cut after it has
+// committed. Writes are short-lived only under the lease, and only up to the committed horizon.
 //
-// A batch is reported as not applied only if Raft was never given its writes.
+// A call is reported as not applied only if Raft was never given its writes, and no
+// call that has been answered can have read them.
 //
 // Proposing an entry for each batch would be simpler, but then every call would cost a sync of its
 // own.
@@ -72,9 +70,11 @@ type Epoch struct {
 
 	// committed is the number of the last change that has committed.
 	committed atomic.Uint64
-	// confirmedAt is the uptime at which the last committed change was cut, and
+	lease     lease
 	// cleanAt is an uptime before which every change has committed.
-	confirmedAt, cleanAt atomic.Int64
+	cleanAt atomic.Int64
+	// closed says that the entry that closes the epoch has been cut.
+	closed atomic.Bool
 	// called says that a batch has run since the last change was cut.
 	called atomic.Bool
 	size   entrySize
@@ -99,7 +99,7 @@ type waitList struct {
 	// done is closed when the change is committed or rolled back.
 	done    chan struct{}
 	waiters int
-	cutAt   time.Duration
+	cutAt   instant
 }
 
 func newEpoch(m *StateMachine, id uint64, config EpochConfig) *Epoch {
@@ -109,12 +109,13 @@ func newEpoch(m *StateMachine, id uint64, config EpochConfig) *Epoch {
 	}
 	e.waitLists[0].done, e.waitLists[1].done = make(chan struct{}), make(chan struct{})
 	e.size.turn, e.size.over = make(chan struct{}, 1), e.over
-	e.confirmedAt.Store(int64(-time.Hour))
+	e.lease.start(instant{uptime: -time.Hour})
 	e.cleanAt.Store(int64(clock.Uptime()))
 	return e
 }
 
-// Begin decides a batch. Its results may be passed on only once the Decision says Answered.
+// Begin decides a batch. While the Decision is pending, only the results of the calls that are not
+// marked as Pending may be passed on.
 func (e *Epoch) Begin(b *call.Batch) Decision { return e.BeginAs(b, e.config.Relaxed) }
 
 // BeginAs is like Begin, with the durability that the batch's client has been promised.
@@ -128,7 +129,13 @@ func (e *Epoch) BeginAs(b *call.Batch, relaxed bool) Decision {
 	if e.size.full() && !e.size.awaitRoom(e.renewLease) {
 		return Decision{outcome: NotApplied}
 	}
-	receipt, ran := e.journal.Run(b, e.machine.clock.Now())
+	now := readClocks()
+	age := e.lease.age(now)
+	leased, run := age < leaseTime, e.journal.Run
+	if leased {
+		run = e.journal.RunUnderLease
+	}
+	receipt, ran := run(b, e.machine.clock.At(now.uptime))
 	if !ran {
 		return Decision{outcome: NotApplied}
 	}
@@ -138,26 +145,45 @@ func (e *Epoch) BeginAs(b *call.Batch, relaxed bool) Decision {
 	if !e.called.Load() {
 		e.called.Store(true)
 	}
-	now := int64(clock.Uptime())
-	if !e.config.Lone {
-		age := time.Duration(now - e.confirmedAt.Load())
-		if age >= leaseTime && receipt.WroteIn != 0 {
-			// The batch's own change is cut after it ran, so that commit confirms the leadership.
-			return e.awaiting(receipt.Change, receipt)
-		}
-		if age >= leaseTime {
-			return e.awaiting(e.journal.Open(), receipt)
-		}
-		if age >= leaseTime/2 {
-			e.renewLease()
-		}
+	if !leased && !e.config.Lone {
+		return e.awaitingLease(b, receipt)
 	}
-	// A node that is stopping may be gone before its next commit.
-	early := relaxed && !e.config.Stopping.Load() && time.Duration(now-e.cleanAt.Load()) < relaxedLoss && !b.Strict()
+	if e.isRenewalDue(age, receipt) {
+		e.renewLease()
+	}
+	early := relaxed && e.mayRunAhead() && !b.Strict()
 	if early || receipt.Change <= e.committed.Load() {
 		return Decision{outcome: Answered}
 	}
 	return e.awaiting(receipt.Change, receipt)
+}
+
+// awaitingLease holds all calls of a batch until an entry that is cut after them has confirmed the leadership.
+func (e *Epoch) awaitingLease(b *call.Batch, receipt engine.Receipt) Decision {
+	for i := range b.Calls {
+		b.Calls[i].Pending = true
+	}
+	if receipt.WroteIn != 0 {
+		return e.awaiting(receipt.Change, receipt)
+	}
+	return e.awaiting(e.journal.Open(), receipt)
+}
+
+// isRenewalDue reports whether a batch that found the lease at an age should ask for a commit.
+func (e *Epoch) isRenewalDue(age time.Duration, receipt engine.Receipt) bool {
+	hasShortLivedWrites := receipt.WroteIn > receipt.Change
+	if hasShortLivedWrites && !e.config.Relaxed {
+		// Their entry takes longer to commit than an empty one, so it is cut sooner.
+		return age >= leaseTime/3 || e.size.open.Load() > maxUnawaitedBytes
+	}
+	return age >= leaseTime/2 && !e.config.Lone
+}
+
+// mayRunAhead reports whether relaxed mode may answer one more change before it is committed.
+func (e *Epoch) mayRunAhead() bool {
+	now := int64(clock.Uptime())
+	// A node that is stopping may be gone before its next commit.
+	return !e.config.Stopping.Load() && time.Duration(now-e.cleanAt.Load()) < relaxedLoss
 }
 
 // Barrier returns a Decision that is answered when everything decided so far has committed.
@@ -175,7 +201,7 @@ func (e *Epoch) awaiting(change uint64, receipt engine.Receipt) Decision {
 	if e.pacer.worthWaking(r.waiters) {
 		e.wakeCommitter()
 	}
-	return Decision{epoch: e, change: change, wroteIn: receipt.WroteIn, done: r.done}
+	return Decision{epoch: e, change: change, wroteIn: receipt.WroteIn, visibleFrom: receipt.VisibleFrom, done: r.done}
 }
 
 // renewLease asks for a commit, unless one is already on its way.
@@ -194,10 +220,10 @@ func (e *Epoch) commit(change uint64) {
 	e.journal.Commit(change)
 	e.mutex.Lock()
 	r := &e.waitLists[change%2]
-	e.confirmedAt.Store(int64(r.cutAt))
-	e.cleanAt.Store(int64(r.cutAt))
+	e.lease.start(r.cutAt)
+	e.cleanAt.Store(int64(r.cutAt.uptime))
 	e.committed.Store(change)
-	e.pacer.committed(r.waiters, e.waitLists[(change+1)%2].waiters, clock.Uptime()-r.cutAt)
+	e.pacer.committed(r.waiters, e.waitLists[(change+1)%2].waiters, clock.Uptime()-r.cutAt.uptime)
 	done := r.done
 	*r = waitList{done: make(chan struct{})}
 	e.mutex.Unlock()
@@ -215,11 +241,14 @@ func (e *Epoch) close() {
 	close(e.waitLists[1].done)
 }
 
-// Drain commits what has been decided and ends the epoch. Calls that come meanwhile are not
-// applied.
+// Drain commits what has been decided and ends the epoch, with a closing entry that spares the
+// next one its wait for the horizon. Calls that come meanwhile are not applied.
 func (e *Epoch) Drain() {
 	e.journal.Seal()
-	e.Barrier().Wait()
+	// An entry that was being cut during the seal is not a closing one, so this may take two.
+	if e.Barrier().Wait() == Answered && !e.closed.Load() {
+		e.Barrier().Wait()
+	}
 	e.machine.End(e)
 }
 

@@ -116,7 +116,7 @@ func (m *StateMachine) Apply(log *raft.Log) any {
 		}
 		m.clock.Follow(entry.Time)
 	}
-	at.Sequence, at.Time = entry.Sequence, entry.Time
+	at.Sequence, at.Time, at.Horizon = entry.Sequence, entry.Time, entry.Horizon
 	m.position.Store(&at)
 	if m.leading != nil {
 		m.leading.commit(entry.Sequence)

@@ -41,7 +41,7 @@ type testNode struct {
 }
 
 func encode(entry persistence.Entry) []byte {
-	data := append(make([]byte, persistence.EntryHeader), entry.Changes...)
+	data := append(make([]byte, persistence.HeaderSize(format.Newest)), entry.Changes...)
 	entry.Format = format.Newest
 	entry.PutHeader(data)
 	return data
@@ -69,7 +69,7 @@ func (r *testNode) openEpoch() (id uint64) {
 // cut does what the committer does before it hands an entry to Raft.
 func (r *testNode) cut(e *Epoch) persistence.Entry {
 	change, changes := e.journal.Cut(nil)
-	e.propose(change, clock.Uptime())
+	e.propose(change, readClocks())
 	return persistence.Entry{Epoch: e.id, Sequence: change, Time: someTime, Changes: changes}
 }
 
@@ -168,7 +168,7 @@ func TestEntryThatCommitsAfterItsRollbackIsApplied(t *testing.T) {
 func TestUnreadableEntryStopsTheNode(t *testing.T) {
 	for cause, data := range map[string][]byte{
 		"cut short":             {byte(format.Newest)},
-		"run a newer throttled": append([]byte{byte(format.Newest) + 1}, make([]byte, persistence.EntryHeader)...),
+		"run a newer throttled": append([]byte{byte(format.Newest) + 1}, make([]byte, persistence.HeaderSize(format.Newest))...),
 		"malformed":             encode(persistence.Entry{Epoch: 1, Sequence: 1, Changes: []byte("?")}),
 	} {
 		r := newTestNode(t)
