@@ -34,13 +34,17 @@ type campaign struct {
 
 func (c campaign) round(seed uint64, faults []fault) round {
 	// Those that can overlap come up twice as often, which makes more pairs of them.
-	overlapping := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !f.is(ofNetwork | combines) })
+	overlapping := with(ofNetwork|combines, faults)
+	forOneNode := with(suitsOneNode, faults)
 	faults = slices.Concat(faults, overlapping)
 	r := round{seed: seed, size: 3, relaxed: seed%8 == 0, bound: c.Progress}
 	r.mixed = c.Mixed == "all" || c.Mixed == "some" && seed%7 == 0
 	r.pipeline, r.pace = c.Pipeline, c.Calls/int64(max(1, c.Faults))
 	if seed%5 == 0 {
 		r.size = 5
+	}
+	if seed%6 == 1 && !r.mixed && len(forOneNode) > 0 {
+		r.size, faults = 1, forOneNode
 	}
 	if bearable := without(stallsRelease1, faults); r.mixed && len(bearable) > 0 {
 		r.faults = withUpgrade(deal(bearable, c.Round, seed), r.size, seed)

@@ -31,6 +31,8 @@ const (
 	stallsRelease1
 	// lengthy says that the fault takes several seconds, which is too long for the tests.
 	lengthy
+	// suitsOneNode says that the fault can also strike a cluster of one node.
+	suitsOneNode
 )
 
 func (f fault) is(t trait) bool { return f.traits&t != 0 }
@@ -46,6 +48,11 @@ func catalogue(only *regexp.Regexp) []fault {
 // without leaves out the faults that have a trait.
 func without(t trait, faults []fault) []fault {
 	return slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.is(t) })
+}
+
+// with keeps only the faults that have a trait.
+func with(t trait, faults []fault) []fault {
+	return slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !f.is(t) })
 }
 
 // deal draws count faults, and repeats none before all have come up.
@@ -68,10 +75,15 @@ type scene struct {
 
 func (s *scene) chance() bool { return s.random.IntN(2) == 0 }
 
+func (s *scene) lone() bool { return len(s.Machines) == 1 }
+
 func (s *scene) follower() *rig.Machine { return model.Pick(s.random, s.Others(s.leading)) }
 
 // victim is the leader more often than not, since it has the most to lose.
 func (s *scene) victim() *rig.Machine {
+	if s.lone() {
+		return s.leading
+	}
 	m := s.follower()
 	if s.random.IntN(3) > 0 {
 		m = s.leading
@@ -83,7 +95,8 @@ func (s *scene) victim() *rig.Machine {
 // minority is a victim, and in a cluster of five perhaps a second.
 func (s *scene) minority() []*rig.Machine {
 	few := []*rig.Machine{s.victim()}
-	if second := model.Pick(s.random, s.Others(few...)); s.chance() && len(s.Machines) >= 5 {
+	if len(s.Machines) >= 5 && s.chance() {
+		second := model.Pick(s.random, s.Others(few...))
 		s.note("and %v", second)
 		return append(few, second)
 	}

@@ -16,24 +16,24 @@ import (
 
 var diskFaults = []fault{
 	{"power loss on a minority", needsDisk | combines, func(s *scene) error { return s.blackout(nil, s.minority()...) }},
-	{"power loss on all", needsDisk, func(s *scene) error { return s.blackout(nil, s.Machines...) }},
-	{"power loss with torn writes", needsDisk, func(s *scene) error {
+	{"power loss on all", needsDisk | suitsOneNode, func(s *scene) error { return s.blackout(nil, s.Machines...) }},
+	{"power loss with torn writes", needsDisk | suitsOneNode, func(s *scene) error {
 		// A slow disk nearly always has a write under way.
 		s.SetDisks(disk.Slow, s.Machines...)
 		time.Sleep(calm/2 + upTo(s.random, calm))
 		return s.blackout(s.random, s.Machines...)
 	}},
 	{"power loss on a slow leader", needsDisk, loseSlowLeader},
-	{"slow disk", needsDisk | combines, func(s *scene) error { return s.ail(disk.Slow, s.minority()...) }},
+	{"slow disk", needsDisk | combines | suitsOneNode, func(s *scene) error { return s.ail(disk.Slow, s.minority()...) }},
 	{"full disk", needsDisk | combines, func(s *scene) error { return s.ail(disk.Full, s.minority()...) }},
-	{"full disk on all", needsDisk, func(s *scene) error { return s.ail(disk.Full, s.Machines...) }},
-	{"hung disk", needsDisk | combines, func(s *scene) error { return s.ail(disk.Hung, s.minority()...) }},
+	{"full disk on all", needsDisk | suitsOneNode, func(s *scene) error { return s.ail(disk.Full, s.Machines...) }},
+	{"hung disk", needsDisk | combines | suitsOneNode, func(s *scene) error { return s.ail(disk.Hung, s.minority()...) }},
 	{"hung disk on the leader", needsDisk, func(s *scene) error {
 		s.SetDisks(disk.Hung, s.leading)
 		defer s.SetDisks(disk.Healthy, s.leading)
 		return s.outlast(s.leading)
 	}},
-	{"failing disk", needsDisk, func(s *scene) error {
+	{"failing disk", needsDisk | suitsOneNode, func(s *scene) error {
 		m := s.victim()
 		s.SetDisks(model.Pick(s.random, []disk.Condition{disk.Failing, disk.FailingSyncs}), m)
 		_ = m.Wait(harness.Patience)

@@ -20,21 +20,23 @@ type provocation func(*scene, *rig.Machine) error
 // points is every fault.Point of a running server, with the ways to reach it.
 var points = []struct {
 	name string
-	by   []provocation
+	// by starts with the way that needs no other node, if the traits say that there is one.
+	by     []provocation
+	traits trait
 }{
-	{"epoch.opened", []provocation{reelect}},
-	{"commit.cut", []provocation{elect}},
-	{"log.before-append", []provocation{leaveToLoad}},
-	{"log.after-append", []provocation{leaveToLoad}},
-	{"fsm.before-apply", []provocation{leaveToLoad}},
-	{"commit.done", []provocation{elect}},
-	{"snapshot.created", []provocation{save, strand}},
-	{"snapshot.scanned", []provocation{save}},
-	{"snapshot.written", []provocation{save, strand}},
-	{"snapshot.renamed", []provocation{save, strand}},
-	{"log.after-delete", []provocation{save, strand}},
-	{"restore.cleared", []provocation{strand}},
-	{"restore.applied", []provocation{strand}},
+	{"epoch.opened", []provocation{reelect}, 0},
+	{"commit.cut", []provocation{elect}, suitsOneNode},
+	{"log.before-append", []provocation{leaveToLoad}, suitsOneNode},
+	{"log.after-append", []provocation{leaveToLoad}, suitsOneNode},
+	{"fsm.before-apply", []provocation{leaveToLoad}, suitsOneNode},
+	{"commit.done", []provocation{elect}, suitsOneNode},
+	{"snapshot.created", []provocation{save, strand}, suitsOneNode},
+	{"snapshot.scanned", []provocation{save}, suitsOneNode},
+	{"snapshot.written", []provocation{save, strand}, suitsOneNode},
+	{"snapshot.renamed", []provocation{save, strand}, suitsOneNode},
+	{"log.after-delete", []provocation{save, strand}, suitsOneNode},
+	{"restore.cleared", []provocation{strand}, 0},
+	{"restore.applied", []provocation{strand}, 0},
 }
 
 func leaveToLoad(*scene, *rig.Machine) error { return nil }
@@ -86,9 +88,12 @@ func pointFaults() []fault {
 		}),
 	}
 	for _, point := range points {
-		faults = append(faults, fault{"crash at " + point.name, 0, func(s *scene) error {
-			m := s.victim()
-			if err := s.reach(m, point.name, model.Pick(s.random, point.by), func(s *script.Script) { s.CrashAt = point.name }); err != nil {
+		faults = append(faults, fault{"crash at " + point.name, point.traits, func(s *scene) error {
+			m, provoke := s.victim(), point.by[0]
+			if !s.lone() {
+				provoke = model.Pick(s.random, point.by)
+			}
+			if err := s.reach(m, point.name, provoke, func(s *script.Script) { s.CrashAt = point.name }); err != nil {
 				return err
 			}
 			m.Kill()

@@ -14,17 +14,19 @@ var processFaults = []fault{
 	{"kill the leader", combines, func(s *scene) error { return s.killFor(s.leading) }},
 	{"kill a minority", combines, func(s *scene) error { return s.killFor(s.minority()...) }},
 	{"kill a majority", combines, func(s *scene) error { return s.killFor(s.Others(s.minority()...)...) }},
-	{"kill all", 0, func(s *scene) error { return s.killFor(s.Machines...) }},
-	{"stop with SIGTERM", combines, func(s *scene) error {
+	{"kill all", suitsOneNode, func(s *scene) error { return s.killFor(s.Machines...) }},
+	{"stop with SIGTERM", combines | suitsOneNode, func(s *scene) error {
 		m := s.victim()
 		return m.Restart()
 	}},
+	{"restart the leader at once", combines | suitsOneNode, func(s *scene) error { return s.restartAtOnce(s.leading) }},
+	{"failovers in a row", suitsOneNode | stallsRelease1, failOverInARow},
 	{"pause the leader", 0, func(s *scene) error {
 		s.Signal(syscall.SIGSTOP, s.leading)
 		defer s.Signal(syscall.SIGCONT, s.leading)
 		return s.outlast(s.leading)
 	}},
-	{"pause a minority", combines, func(s *scene) error {
+	{"pause a minority", combines | suitsOneNode, func(s *scene) error {
 		few := s.minority()
 		s.Signal(syscall.SIGSTOP, few...)
 		s.linger()
@@ -38,6 +40,35 @@ func (s *scene) killFor(machines ...*rig.Machine) error {
 	time.Sleep(upTo(s.random, 3*calm))
 	s.perhapsAwaitProgress()
 	return s.Launch(machines...)
+}
+
+func (s *scene) restartAtOnce(m *rig.Machine) error {
+	s.Kill(m)
+	return s.revive(m)
+}
+
+// failOverInARow ends the terms of three leaders, each by a crash or a clean
+// stop. It strikes a successor while that still waits to serve, or just after.
+func failOverInARow(s *scene) error {
+	for range 3 {
+		leader, err := s.Leader()
+		if err != nil {
+			return err
+		}
+		s.perhapsAwaitProgress()
+		time.Sleep(upTo(s.random, calm))
+		if s.random.IntN(3) == 0 {
+			s.note("stopping %v", leader)
+			err = leader.Restart()
+		} else {
+			s.note("killing %v", leader)
+			err = s.restartAtOnce(leader)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 var memberFaults = []fault{

@@ -18,8 +18,8 @@ import (
 
 // writeFaults are legal commands that change very much at once.
 var writeFaults = []fault{
-	{"FLUSHALL", 0, func(s *scene) error { return s.load.flush(s.victim()) }},
-	{"FLUSHALL as the leader dies", 0, func(s *scene) error {
+	{"FLUSHALL", suitsOneNode, func(s *scene) error { return s.load.flush(s.victim()) }},
+	{"FLUSHALL as the leader dies", suitsOneNode, func(s *scene) error {
 		// It goes straight to the leader, so a try that is in doubt is settled once the next is answered.
 		return s.whileLeaderDies(4*time.Millisecond, func() error { return s.load.flush(s.leading) })
 	}},
@@ -29,7 +29,7 @@ var writeFaults = []fault{
 		defer s.Network.Heal()
 		return errors.Join(s.drawLargeWrite().commit(s.victim()), s.progress.await())
 	}},
-	{"large write as the leader dies", 0, func(s *scene) error {
+	{"large write as the leader dies", suitsOneNode, func(s *scene) error {
 		write, through := s.drawLargeWrite(), s.victim()
 		return s.whileLeaderDies(calm, func() error { return write.commit(through) })
 	}},

@@ -47,6 +47,7 @@ type load struct {
 	kind    workload
 	meters  []*model.Meter
 	ledgers []*model.Ledger
+	short   *shortLimits
 	upsets  model.Upsets
 
 	cancel  context.CancelFunc
@@ -66,12 +67,17 @@ type load struct {
 // startLoad keeps as many groups in use as the longest pipeline has calls.
 func startLoad(r *rig.Rig, seed uint64, kind workload, pipeline int) *load {
 	l := &load{start: time.Now(), kind: kind, active: make([]*model.Group, pipeline)}
+	l.short = newShortLimits(l.start, &l.upsets)
 	var ctx context.Context
 	ctx, l.cancel = context.WithCancel(context.Background())
 	if kind == everything {
 		l.meters = model.NewMeters(&l.upsets)
 		for _, m := range r.Machines {
 			l.running.Go(func() { l.read(ctx, &client{load: l, node: m}, rand.New(rand.NewPCG(seed, uint64(100+m.Index)))) })
+			for i, draw := range []func(*rand.Rand) model.Call{l.short.drawPure, l.short.drawDependent} {
+				random := rand.New(rand.NewPCG(seed, uint64(300+10*m.Index+i)))
+				l.running.Go(func() { l.takeShort(ctx, &client{load: l, node: m}, draw, random) })
+			}
 		}
 	}
 	for i := range writers {
@@ -98,6 +104,11 @@ func (l *load) now() time.Duration { return time.Since(l.start) }
 
 // ease leaves only the ledgers' calls until the fault is over.
 func (l *load) ease() { l.easeAt.Store(int64(l.now())) }
+
+func (l *load) eased() bool {
+	easeAt := time.Duration(l.easeAt.Load())
+	return easeAt != 0 && l.now() >= easeAt
+}
 
 // flush sends FLUSHALL through a node until it is answered.
 func (l *load) flush(m *rig.Machine) error {
@@ -152,11 +163,12 @@ func (l *load) write(ctx context.Context, c *client, ledger *model.Ledger, rando
 			continue
 		}
 		calls := []model.Call{ledger.Take()}
-		if easeAt := time.Duration(l.easeAt.Load()); l.kind == everything && (easeAt == 0 || l.now() < easeAt) {
+		if l.kind == everything && !l.eased() {
 			calls = append(calls, model.Pick(random, l.meters).Take(), model.Pick(random, l.meters).Take())
 			for _, slot := range random.Perm(len(l.active))[:random.IntN(longest)] {
 				calls = append(calls, l.group(slot, random).Draw(random, mayRule))
 			}
+			calls = slices.Insert(calls, random.IntN(len(calls)+1), l.short.drawAny(random))
 		}
 		start := l.now()
 		c.send(calls)
@@ -180,15 +192,22 @@ func (l *load) read(ctx context.Context, c *client, random *rand.Rand) {
 // them. Its own clients may be stuck in calls from before it was deposed.
 func (l *load) question(m *rig.Machine, random *rand.Rand) {
 	for i := 0; i < questions && l.kind == everything; i++ {
-		if c := (&client{load: l, node: m}); c.connect() {
-			call := l.group(random.IntN(len(l.active)), random).Peek(random)
-			l.running.Go(func() {
-				defer c.close()
-				c.send([]model.Call{call})
-			})
-		}
+		l.sendAside(m, func() model.Call { return l.group(random.IntN(len(l.active)), random).Peek(random) })
 	}
 	time.Sleep(writerPause)
+}
+
+// sendAside sends one call on a new connection, if the node takes one, and does not wait for the reply.
+func (l *load) sendAside(m *rig.Machine, draw func() model.Call) {
+	c := &client{load: l, node: m}
+	if !c.connect() {
+		return
+	}
+	call := draw()
+	l.running.Go(func() {
+		defer c.close()
+		c.send([]model.Call{call})
+	})
 }
 
 // client is one connection, which is opened again when it fails.
@@ -261,6 +280,9 @@ func (l *load) audit(m *rig.Machine) error {
 	for _, g := range l.groups {
 		asks = append(asks, g.Audit)
 	}
+	for _, g := range l.short.mixed {
+		asks = append(asks, g.Audit)
+	}
 	for chunk := range slices.Chunk(asks, 500) {
 		err := harness.Poll(harness.Patience, func() error {
 			if !c.connect() {
@@ -284,9 +306,12 @@ func (l *load) audit(m *rig.Machine) error {
 
 // awaitRefills fails if time stands still: each meter has been drained, and must grant again.
 func (l *load) awaitRefills() error {
+	if l.kind != everything {
+		return nil
+	}
 	since := l.now()
 	return harness.Poll(harness.Patience, func() error {
-		for _, meter := range l.meters {
+		for _, meter := range slices.Concat(l.meters, l.short.meters) {
 			if !meter.GrantedSince(since) {
 				return fmt.Errorf("%w: a limit with a short period grants no more", model.ErrBreach)
 			}
@@ -301,7 +326,7 @@ func (l *load) judge(t *totals) error {
 	for _, ledger := range l.ledgers {
 		t.forgotten, t.longestLoss = t.forgotten+int64(ledger.Forgotten), max(t.longestLoss, ledger.LongestLoss)
 	}
-	err := errors.Join(checkAll(l.groups, &t.linearized), checkAll(l.meters, &t.metered), checkAll(l.ledgers, &t.counted))
+	err := errors.Join(checkAll(l.groups, &t.linearized), checkAll(l.meters, &t.metered), checkAll(l.ledgers, &t.counted), l.short.judge(t))
 	if unanswered := l.unanswered.Load(); unanswered != nil {
 		return errors.Join(err, *unanswered)
 	}

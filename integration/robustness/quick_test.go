@@ -30,6 +30,8 @@ func TestMain(m *testing.M) {
 // The faults that catch the most always come up. The seed draws the others.
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	sharpest := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|slow leader|crash at commit.done|later term|jumps forward|reply after a snapshot"))
+	early := catalogue(regexp.MustCompile("in a row|past a stalled leader|isolate the leader"))
+	lone := with(suitsOneNode, catalogue(regexp.MustCompile("at once|in a row|pause|power loss|all clocks|crash at commit")))
 	lossy := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|crash at commit.cut"))
 	drawn := deal(without(lengthy, catalogue(nil)), 12, *seed)
 	rounds := []round{
@@ -37,6 +39,8 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		{size: 3, faults: drawn[:7]},
 		{size: 5, faults: drawn[7:]},
 		{size: 3, faults: deal(lossy, len(lossy), *seed), relaxed: true},
+		{size: 3, faults: deal(early, len(early), *seed)},
+		{size: 1, faults: deal(lone, len(lone), *seed)},
 	}
 	var running sync.WaitGroup
 	for i, r := range rounds {

@@ -31,6 +31,8 @@ type totals struct {
 	calls, refused, inDoubt int64
 	// These are the calls that the groups, the meters and the ledgers have checked.
 	linearized, metered, counted int64
+	// shortLived are the checked calls on limits that a leader may answer before the commit.
+	shortLived int64
 	// These are of relaxed mode.
 	forgotten   int64
 	longestLoss time.Duration
@@ -47,10 +49,11 @@ func (t *totals) add(more totals) {
 	t.rounds += more.rounds
 	t.calls, t.refused, t.inDoubt = t.calls+more.calls, t.refused+more.refused, t.inDoubt+more.inDoubt
 	t.linearized, t.metered, t.counted = t.linearized+more.linearized, t.metered+more.metered, t.counted+more.counted
+	t.shortLived += more.shortLived
 	t.forgotten, t.longestLoss = t.forgotten+more.forgotten, max(t.longestLoss, more.longestLoss)
 }
 
-func (t totals) checked() int64 { return t.linearized + t.metered + t.counted }
+func (t totals) checked() int64 { return t.linearized + t.metered + t.counted + t.shortLived }
 
 func (t totals) faultCount() (sum int) {
 	for _, count := range t.faults {
@@ -69,8 +72,8 @@ func (t totals) String() string {
 	}
 	fmt.Fprintf(&text, "%10d  faults, in %d clusters\n", t.faultCount(), t.rounds)
 	fmt.Fprintf(&text, "%10d  calls, of which %d got TRYAGAIN and %d UNCERTAIN or no reply\n", t.calls, t.refused, t.inDoubt)
-	fmt.Fprintf(&text, "%10d  calls checked: %d for linearizability, %d against worst-case bounds, %d in ledgers\n",
-		t.checked(), t.linearized, t.metered, t.counted)
+	fmt.Fprintf(&text, "%10d  calls checked: %d for linearizability, %d against worst-case bounds, %d in ledgers, %d on short limits\n",
+		t.checked(), t.linearized, t.metered, t.counted, t.shortLived)
 	fmt.Fprintf(&text, "%10d  grants forgotten in relaxed mode, at most %v of them at once\n", t.forgotten, t.longestLoss.Round(100*time.Microsecond))
 	fmt.Fprintf(&text, "%8.1f s  at most without a grant while a majority was connected\n", all.outage.Seconds())
 	fmt.Fprintf(&text, "%8.1f s  at most from the end of a fault until every member had caught up\n", all.recovery.Seconds())

@@ -4,6 +4,9 @@
 package model
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"throttled/integration/harness"
@@ -14,6 +17,17 @@ type Call struct {
 	Commands [][]string
 	// Finish must be called once, whatever became of the call.
 	Finish func(Result)
+}
+
+// asTransaction splits commands into words, and puts several between MULTI and EXEC.
+func asTransaction(commands []string) (wire [][]string) {
+	if len(commands) > 1 {
+		commands = slices.Concat([]string{"MULTI"}, commands, []string{"EXEC"})
+	}
+	for _, text := range commands {
+		wire = append(wire, strings.Fields(text))
+	}
+	return wire
 }
 
 // A Result is what the client saw of a Call.
@@ -33,3 +47,22 @@ func (r Result) InDoubt() bool { return r.Reply.Kind == 0 || r.Reply.IsError("UN
 
 // Answered reports whether the reply is the call's own.
 func (r Result) Answered() bool { return !r.Refused() && !r.InDoubt() }
+
+func (r Result) result() Result { return r }
+
+// replies returns one reply for each command of a call that has that many.
+func (r Result) replies(commands int) []harness.Reply {
+	if commands == 1 {
+		return []harness.Reply{r.Reply}
+	}
+	return r.Reply.Elems
+}
+
+// describe returns the line of a history for the call with that text.
+func (r Result) describe(call string) string {
+	reply := r.Reply.String()
+	if r.Reply.Kind == 0 {
+		reply = "(lost)"
+	}
+	return fmt.Sprintf("%9.4f %9.4f node %d: %s -> %s", r.Sent.Seconds(), r.Received.Seconds(), r.Node, call, reply)
+}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 )
@@ -35,7 +34,7 @@ type Group struct {
 	retry             bool
 	ruled             bool
 	inFlight, inDoubt int
-	history           []operation
+	history           []*operation
 }
 
 // NewGroup draws a group's algorithms and counts.
@@ -163,18 +162,15 @@ func (g *Group) drawWithID(random *rand.Rand) command {
 
 // call is one command, or a transaction of several. The mutex is held.
 func (g *Group) call(commands ...command) Call {
-	var wire [][]string
+	var texts []string
 	for _, c := range commands {
-		wire = append(wire, strings.Fields(c.String()))
-	}
-	if len(commands) > 1 {
-		wire = slices.Concat([][]string{{"MULTI"}}, wire, [][]string{{"EXEC"}})
+		texts = append(texts, c.String())
 	}
 	writes := slices.ContainsFunc(commands, command.writes)
 	if writes {
 		g.inFlight++
 	}
-	return Call{wire, func(r Result) {
+	return Call{asTransaction(texts), func(r Result) {
 		g.mutex.Lock()
 		defer g.mutex.Unlock()
 		if writes {
@@ -186,7 +182,17 @@ func (g *Group) call(commands ...command) Call {
 		}
 		// A refused call is left out, so any trace of it makes the history wrong.
 		if r.Answered() || writes && r.InDoubt() {
-			g.history = append(g.history, operation{commands, r})
+			g.history = append(g.history, &operation{commands, r})
 		}
 	}}
+}
+
+// Check looks for one order of the group's calls that agrees with the model and
+// with real time, and returns how many it has placed. Every call must have finished.
+func (g *Group) Check() (checked int, err error) {
+	history := slices.Clone(g.history)
+	for _, result := range flushesAmong(history, g.upsets) {
+		history = append(history, &operation{[]command{{verb: flush}}, result})
+	}
+	return len(g.history), linearize[state](g.Name, history)
 }

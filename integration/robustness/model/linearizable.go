@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/anishathalye/porcupine"
-
-	"throttled/integration/harness"
 )
 
 // ErrBreach marks answers that break a promise, as against a run that went wrong in another way.
@@ -21,80 +19,63 @@ var ErrBreach = errors.New("a promise is broken")
 
 const checkTimeout = 2 * time.Minute
 
-type operation struct {
-	commands []command
-	Result
+// An event is a finished call in the history of a group whose state is an S.
+type event[S comparable] interface {
+	fmt.Stringer
+	result() Result
+	// Step runs the call, and reports whether it could have had its replies.
+	Step(*S) bool
 }
 
-func (o *operation) String() string {
-	reply := o.Reply.String()
-	if o.Reply.Kind == 0 {
-		reply = "(lost)"
+// flushesAmong returns the tries at FLUSHALL that may have been applied after the first of the calls was sent.
+func flushesAmong[E interface{ result() Result }](history []E, upsets *Upsets) []Result {
+	if len(history) == 0 {
+		return nil
 	}
-	return fmt.Sprintf("%9.4f %9.4f node %d: %s -> %s", o.Sent.Seconds(), o.Received.Seconds(), o.Node, join(o.commands, "; ", command.String), reply)
-}
-
-// step runs an operation, and reports whether it could have had its replies.
-func (o *operation) step(s *state) bool {
-	replies, inDoubt := o.Reply.Elems, o.InDoubt()
-	if len(o.commands) == 1 {
-		replies = []harness.Reply{o.Reply}
+	first := forever
+	for _, e := range history {
+		first = min(first, e.result().Sent)
 	}
-	for i, c := range o.commands {
-		if expected := s.run(c); !inDoubt && (len(replies) != len(o.commands) || !expected(replies[i])) {
-			return false
-		}
-	}
-	return true
+	return upsets.flushesSince(first)
 }
 
 var hashSeed = maphash.MakeSeed()
 
-var specification = porcupine.Model{
-	Init: func() any { return state{} },
-	Step: func(before, input, _ any) (bool, any) {
-		s := before.(state)
-		if !input.(*operation).step(&s) {
-			return false, nil
-		}
-		return true, s
-	},
-	Hash: func(s any) uint64 { return maphash.Comparable(hashSeed, s.(state)) },
-}
-
-// Check looks for one order of the group's calls that agrees with the model and
-// with real time, and returns how many it has placed. Every call must have finished.
-func (g *Group) Check() (checked int, err error) {
-	own := len(g.history)
-	if own == 0 {
-		return 0, nil
+// linearize looks for one order of the calls that agrees with real time and, from the zero S on, with their replies.
+func linearize[S comparable, E event[S]](name string, history []E) error {
+	specification := porcupine.Model{
+		Init: func() any { return *new(S) },
+		Step: func(before, input, _ any) (bool, any) {
+			s := before.(S)
+			if !input.(E).Step(&s) {
+				return false, nil
+			}
+			return true, s
+		},
+		Hash: func(s any) uint64 { return maphash.Comparable(hashSeed, s.(S)) },
 	}
-	bySending := func(a, b operation) int { return cmp.Compare(a.Sent, b.Sent) }
-	for _, result := range g.upsets.flushesSince(slices.MinFunc(g.history, bySending).Sent) {
-		g.history = append(g.history, operation{[]command{{verb: flush}}, result})
-	}
-	slices.SortFunc(g.history, bySending)
-	history := make([]porcupine.Operation, len(g.history))
-	for i := range g.history {
-		o := &g.history[i]
-		history[i] = porcupine.Operation{Input: o, Call: int64(o.Sent), Return: int64(o.Received)}
-		if o.InDoubt() { // it may land at any later time, and after all else is as good as never
-			history[i].Return = math.MaxInt64
+	slices.SortFunc(history, func(a, b E) int { return cmp.Compare(a.result().Sent, b.result().Sent) })
+	operations := make([]porcupine.Operation, len(history))
+	for i, e := range history {
+		r := e.result()
+		operations[i] = porcupine.Operation{Input: e, Call: int64(r.Sent), Return: int64(r.Received)}
+		if r.InDoubt() { // it may land at any later time, and after all else is as good as never
+			operations[i].Return = math.MaxInt64
 		}
 	}
-	switch porcupine.CheckOperationsTimeout(specification, history, checkTimeout) {
+	switch porcupine.CheckOperationsTimeout(specification, operations, checkTimeout) {
 	case porcupine.Ok:
-		return own, nil
+		return nil
 	case porcupine.Illegal:
-		return 0, fmt.Errorf("%w: the history of %s is not linearizable: %s", ErrBreach, g.Name, g.explain(history))
+		_, info := porcupine.CheckOperationsVerbose(specification, operations, checkTimeout)
+		return fmt.Errorf("%w: the history of %s is not linearizable: %s", ErrBreach, name, explain[S](history, info))
 	default:
-		return 0, fmt.Errorf("the history of %s could not be checked in %v", g.Name, checkTimeout)
+		return fmt.Errorf("the history of %s could not be checked in %v", name, checkTimeout)
 	}
 }
 
 // explain writes out the longest order that works, then the calls that are left, and names the first of those.
-func (g *Group) explain(history []porcupine.Operation) string {
-	_, info := porcupine.CheckOperationsVerbose(specification, history, checkTimeout)
+func explain[S comparable, E event[S]](history []E, info porcupine.LinearizationInfo) string {
 	var order []int
 	for _, partial := range info.PartialLinearizations()[0] {
 		if len(partial) > len(order) {
@@ -102,19 +83,20 @@ func (g *Group) explain(history []porcupine.Operation) string {
 		}
 	}
 	var text strings.Builder
-	var s state
+	var s S
 	for _, i := range order {
-		g.history[i].step(&s)
-		fmt.Fprintf(&text, "%v    used %v leases %v\n", &g.history[i], s.used, s.leases)
+		history[i].Step(&s)
+		fmt.Fprintf(&text, "%v    %v\n", history[i], s)
 	}
 	text.WriteString("\nNo order goes further. These are left:\n")
-	var stuck *operation
-	for i := range g.history {
-		if o := &g.history[i]; !slices.Contains(order, i) {
-			fmt.Fprintln(&text, o)
-			if !o.InDoubt() && (stuck == nil || o.Received < stuck.Received) {
-				stuck = o
-			}
+	var stuck event[S]
+	for i, e := range history {
+		if slices.Contains(order, i) {
+			continue
+		}
+		fmt.Fprintln(&text, e)
+		if !e.result().InDoubt() && (stuck == nil || e.result().Received < stuck.result().Received) {
+			stuck = e
 		}
 	}
 	file, err := os.CreateTemp("", "throttled-history-*.txt")

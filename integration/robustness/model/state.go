@@ -1,6 +1,10 @@
 package model
 
-import "throttled/integration/harness"
+import (
+	"fmt"
+
+	"throttled/integration/harness"
+)
 
 const (
 	keysInGroup = 3
@@ -16,6 +20,26 @@ type state struct {
 	leases [leaseNames]int8
 	rule   int8
 	tokens [tokenNames + 1]token
+}
+
+func (s state) String() string { return fmt.Sprintf("used %v leases %v", s.used, s.leases) }
+
+type operation struct {
+	commands []command
+	Result
+}
+
+func (o *operation) String() string { return o.describe(join(o.commands, "; ", command.String)) }
+
+// Step runs an operation, and reports whether it could have had its replies.
+func (o *operation) Step(s *state) bool {
+	replies, inDoubt := o.replies(len(o.commands)), o.InDoubt()
+	for i, c := range o.commands {
+		if expected := s.run(c); !inDoubt && (len(replies) != len(o.commands) || !expected(replies[i])) {
+			return false
+		}
+	}
+	return true
 }
 
 // decision is the part of a reply that does not depend on the time.

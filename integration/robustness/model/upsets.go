@@ -25,6 +25,13 @@ type Upsets struct {
 	flushing []span
 	flushes  []Result
 	drifting []span
+	jumps    []jump
+}
+
+// A jump is a step forward of a majority's wall clocks, which the cluster's time follows at some moment of a span.
+type jump struct {
+	span
+	by time.Duration
 }
 
 // Flush returns one try at FLUSHALL, which is sent no earlier than now. Tries
@@ -54,6 +61,13 @@ func (u *Upsets) Drifted(from, to time.Duration) {
 	u.drifting = append(u.drifting, span{from, to})
 }
 
+// Jumped records that the wall clocks of a majority were put forward, and that the cluster's time followed between two moments.
+func (u *Upsets) Jumped(from, to, by time.Duration) {
+	u.mutex.Lock()
+	defer u.mutex.Unlock()
+	u.jumps = append(u.jumps, jump{span{from, to}, by})
+}
+
 // mayFlush reports whether a flush may have been applied within a span.
 func (u *Upsets) mayFlush(during span) bool {
 	u.mutex.Lock()
@@ -72,12 +86,17 @@ func (u *Upsets) flushesSince(moment time.Duration) []Result {
 	return slices.DeleteFunc(slices.Clone(u.flushes), func(r Result) bool { return r.Sent < u.flushing[i].from })
 }
 
-// gain returns the most that drift can have added to the cluster's time within a span.
+// gain returns the most that drift and jumps can have added to the cluster's time within a span.
 func (u *Upsets) gain(during span) (gained time.Duration) {
 	u.mutex.Lock()
 	defer u.mutex.Unlock()
 	for _, drift := range u.drifting {
 		gained += time.Duration(MaxDrift * float64(max(0, min(drift.to, during.to)-max(drift.from, during.from))))
+	}
+	for _, j := range u.jumps {
+		if j.overlaps(during) {
+			gained += j.by
+		}
 	}
 	return gained
 }

@@ -35,7 +35,7 @@ func (r *Rig) AwaitHealthWithin(bound time.Duration) error {
 			}
 		}
 		return Each(r.Machines, func(m *Machine) error {
-			reply, err := m.Do("CL.TAKE", "health", "token-bucket", "1000", "1s")
+			reply, err := m.Do("CL.TAKE", "health", "fixed-window", "1000000000", "365d") // A short-lived grant would need no commit.
 			return errors.Join(err, reply.Err())
 		})
 	})

@@ -21,10 +21,10 @@ const (
 )
 
 // A bystander is an ordinary client with a key of its own, which takes one unit
-// after another. Its limit never runs out, and is so long that each grant needs a commit.
+// after another. Its limit never runs out, and is as a rule so long that each grant needs a commit.
 type bystander struct {
-	node *rig.Machine
-	key  string
+	node        *rig.Machine
+	key, period string
 	// conn is nil after the connection has failed.
 	conn *harness.Conn
 
@@ -45,8 +45,10 @@ type experience struct {
 var bystanders atomic.Int64
 
 // watch starts a bystander on a node. It is connected by the time that watch returns.
-func (s *stage) watch(m *rig.Machine) *bystander {
-	b := &bystander{node: m, key: fmt.Sprint("bystander:", bystanders.Add(1)), conn: s.dial(m)}
+func (s *stage) watch(m *rig.Machine) *bystander { return s.watchWithPeriod(m, "365d") }
+
+func (s *stage) watchWithPeriod(m *rig.Machine, period string) *bystander {
+	b := &bystander{node: m, key: fmt.Sprint("bystander:", bystanders.Add(1)), period: period, conn: s.dial(m)}
 	b.seen.firstTerm = b.term()
 	ctx, cancel := context.WithCancel(s.ctx)
 	b.cancel = cancel
@@ -80,7 +82,7 @@ func (b *bystander) take() (err error) {
 			return err
 		}
 	}
-	reply, err := b.conn.Do("CL.TAKE", b.key, "fixed-window", "1000000000", "365d")
+	reply, err := b.conn.Do("CL.TAKE", b.key, "fixed-window", "1000000000", b.period)
 	if err != nil {
 		b.hangUp()
 		return err

@@ -21,7 +21,8 @@ import (
 // These scenarios check that time-outs stretch for slow work, and only for that.
 
 func init() {
-	register("quick-failover", "quick hosts fail over in under a second, and without a majority the error comes after about 2 s", quickFailover)
+	register("quick-failover", "quick hosts fail over in 1.25 s as a rule and 2 s at worst, and without a majority the error comes after about 2 s", quickFailover)
+	register("quick-handover", "a planned handover holds calls up only briefly, though short-lived grants have just been given", quickHandover)
 	register("distant-failovers", "when one of three nodes 150 ms apart dies, no call that is sent a round trip later fails", distantFailovers)
 	register("slow-syncs-unmeasured", "an idle cluster whose syncs have come to take 150 ms elects a leader within 8 s", unmeasuredDisks)
 	register("slower-with-flag", "with --election-timeout, nodes 500 ms apart with syncs of 300 ms fail over without an error", slowerWithFlag)
@@ -49,12 +50,16 @@ func (s *stage) failOver(r *rig.Rig, newsDelay time.Duration) time.Duration {
 
 func quickFailover(s *stage) {
 	r, _ := s.start(rig.Options{Size: 3})
+	for _, m := range r.Machines { // The successor has to wait until their grants have run out.
+		s.watchWithPeriod(m, "1s")
+	}
 	failovers := make([]time.Duration, 9)
 	for i := range failovers {
 		failovers[i] = s.failOver(r, 20*time.Millisecond)
 	}
 	slices.Sort(failovers)
-	s.expectWithin("the median failover", failovers[len(failovers)/2], time.Second)
+	s.expectWithin("the median failover", failovers[len(failovers)/2], 1250*time.Millisecond)
+	s.expectWithin("the longest", slices.Max(failovers), 2*time.Second)
 
 	for _, role := range []string{"leader", "follower"} {
 		left, err := r.Leader()
@@ -71,6 +76,29 @@ func quickFailover(s *stage) {
 		r.Network.Heal()
 		s.must(r.AwaitHealth())
 	}
+}
+
+func quickHandover(s *stage) {
+	r, leader := s.start(rig.Options{Size: 3})
+	waits := make([]time.Duration, 9)
+	for i := range waits {
+		others := r.Others(leader)
+		successor := others[i%len(others)]
+		bystanders := []*bystander{s.watchWithPeriod(leader, "1s"), s.watchWithPeriod(successor, "1s"), s.watch(r.Others(leader, successor)[0])}
+		s.sleep(200 * time.Millisecond)
+		s.must(transfer(successor))
+		s.sleep(200 * time.Millisecond)
+		for _, b := range bystanders {
+			seen := b.stop()
+			s.must(seen.firstError)
+			waits[i] = max(waits[i], seen.longestWait)
+		}
+		s.report("the longest wait of a call: %v", waits[i].Round(time.Millisecond))
+		leader = successor
+	}
+	slices.Sort(waits)
+	s.expectWithin("the median", waits[len(waits)/2], 125*time.Millisecond)
+	s.expectWithin("the longest", slices.Max(waits), 250*time.Millisecond)
 }
 
 func distantFailovers(s *stage) {
