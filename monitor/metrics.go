@@ -185,6 +185,7 @@ func (s *Server) collectRaft(out samples) {
 		out.gauge("settings_differ", "1 while this node's setting is not the leader's.",
 			oneIf(slices.Contains(status.Differs, setting)), prometheus.Labels{"setting": setting})
 	}
+	out.counter("commit_waits_total", "Calls of this node's clients that waited for a commit.", status.CommitWaits, nil)
 	out.counter("raft_leader_changes_total", "Elected leaders that this node has seen.", status.LeaderChanges, nil)
 	out.counter("raft_snapshots_total", "Snapshots that this node has taken.", status.Snapshots, nil)
 }

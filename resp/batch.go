@@ -19,6 +19,8 @@ type batch struct {
 	service.Batch
 	pending []pendingReply
 	local   []byte
+	// answered is how far the replies have been sent, in a batch that is one connection's.
+	answered position
 	// hasHeavy and hasWait say whether there is a heavy call, and a call with WAIT.
 	hasHeavy, hasWait bool
 
@@ -67,6 +69,7 @@ func newBatch(inputs *budget.Budget) *batch {
 
 // recycle keeps an empty batch for reuse, unless its buffers have grown large.
 func (b *batch) recycle() {
+	b.BeforeCommit = nil
 	const keptBytes, keptArguments = 4 * budget.FreeShare, 1024
 	if cap(b.out) <= keptBytes && cap(b.local) <= keptBytes && cap(b.args) <= keptArguments && cap(b.pending) <= 2*maxBatchCalls {
 		batchPool.Put(b)
@@ -75,6 +78,20 @@ func (b *batch) recycle() {
 
 // end returns the position after the latest command.
 func (b *batch) end() position { return position{len(b.pending), len(b.local)} }
+
+// readyPart returns the start of a section, up to the first call that waits for a commit or for its turn.
+func (b *batch) readyPart(part section) section {
+	for i := part.from.call; i < part.to.call; i++ {
+		if request := &b.Calls[i]; request.Pending || request.Holds() {
+			end := position{i, b.pending[i].offset}
+			if request.Group > 0 {
+				end.local = int(b.pending[i].txStart)
+			}
+			return section{part.from, end}
+		}
+	}
+	return part
+}
 
 // isFull reports whether the batch must be run before another command is added.
 func (b *batch) isFull() bool {
@@ -86,7 +103,7 @@ func (b *batch) clear() {
 	b.Reset()
 	b.templates.Reset()
 	b.pending, b.local, b.keys = b.pending[:0], b.local[:0], 0
-	b.hasHeavy, b.hasWait = false, false
+	b.answered, b.hasHeavy, b.hasWait = position{}, false, false
 	b.keyMemory.Release()
 	b.replyMemory.Release()
 }

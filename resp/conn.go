@@ -35,6 +35,8 @@ type conn struct {
 	// previous is the latest command, which saves a look-up since most clients send the same one again.
 	previous *command
 	caller   service.Caller
+	// beforeCommit is answerReadyCalls, bound once so that a batch allocates nothing.
+	beforeCommit func()
 
 	id     int64
 	opened time.Time
@@ -52,6 +54,8 @@ type conn struct {
 	readsDirectly bool
 	// smallReads counts the latest reads in a row that an event loop could have served.
 	smallReads int
+	// waitedForCommit says that the client's latest calls did.
+	waitedForCommit bool
 
 	// sessionMutex is held to change the session, and by other connections to read it.
 	sessionMutex sync.Mutex
@@ -63,6 +67,7 @@ func newConn(s *Server, tcp *net.TCPConn) *conn {
 	c.stream, c.user = c.socket, s.service.Users.Initial()
 	c.tx.memory, c.login.memory = s.inputs.NewReservation(), s.logins.NewReservation()
 	c.caller = service.Caller{HasHungUp: c.socket.Direct.HasHungUp, ObserveLatency: s.options.ObserveLatency}
+	c.beforeCommit = c.answerReadyCalls
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c
 }

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"throttled/internal/fault"
@@ -83,6 +84,8 @@ type eventLoop struct {
 	// clients is nil, and poller is closed, unless the loop is running.
 	clients map[socket.Descriptor]*loopClient
 	poller  socket.Poller
+	// quickClients counts those whose latest calls did not wait for a commit.
+	quickClients atomic.Int32
 }
 
 // loopClient is a connection while an event loop has it.
@@ -125,6 +128,7 @@ func (l *eventLoop) add(client *loopClient) bool {
 		return false
 	}
 	l.clients[client.descriptor] = client
+	l.countQuick(client, 1)
 	return true
 }
 
@@ -177,6 +181,22 @@ func (l *eventLoop) remove(client *loopClient) {
 	defer l.mutex.Unlock()
 	l.poller.Remove(client.descriptor)
 	delete(l.clients, client.descriptor)
+	l.countQuick(client, -1)
+}
+
+func (l *eventLoop) countQuick(client *loopClient, change int32) {
+	if !client.conn.waitedForCommit {
+		l.quickClients.Add(change)
+	}
+}
+
+// noteWait records whether the latest calls of a client in the loop wait for a commit.
+func (l *eventLoop) noteWait(client *loopClient, waits bool) {
+	if client.conn.waitedForCommit != waits {
+		l.countQuick(client, -1)
+		client.conn.waitedForCommit = waits
+		l.countQuick(client, 1)
+	}
 }
 
 func (l *eventLoop) giveBack(client *loopClient) {
@@ -193,5 +213,6 @@ func (l *eventLoop) stop() {
 		close(client.returned)
 	}
 	l.clients = nil
+	l.quickClients.Store(0)
 	l.announce(false)
 }

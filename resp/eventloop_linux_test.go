@@ -21,7 +21,8 @@ import (
 
 const testTimeout = 30 * time.Second
 
-// gated stalls a batch that has the key "slow" until it is let go, and says that all have waited for a commit.
+// gated stalls a batch that has the key "slow" until it is let go.
+// A call on the key "lasting" waits for a commit, which happens when it is let go.
 type gated struct {
 	stopped
 	// stalled is told the size of that batch.
@@ -38,7 +39,18 @@ func (g gated) Run(b *call.Batch) {
 		}
 	}
 	g.stopped.Run(b)
-	b.Delay = call.ForCommit
+	b.Delay = call.ForLeader
+	hasPending := false
+	for i := range b.Calls {
+		c := &b.Calls[i]
+		c.Pending = string(c.Clauses[0].Key) == "lasting"
+		hasPending = hasPending || c.Pending
+	}
+	if hasPending {
+		b.AwaitCommit()
+		g.stalled <- len(b.Calls)
+		<-g.letGo
+	}
 }
 
 func oneLoop(t *testing.T, idleTime, slowBatchTime time.Duration) (*Server, gated) {
@@ -177,6 +189,35 @@ func TestABatchThatWaitsHoldsUpNobodyElse(t *testing.T) {
 	if slow.inLoop(s) {
 		t.Error("the client that waited is still in the event loop")
 	}
+}
+
+func TestACommitHoldsUpNeitherOtherClientsNorEarlierCalls(t *testing.T) {
+	s, runner := oneLoop(t, time.Minute, time.Hour)
+	slow, sharing, later := joined(t, s, "a"), joined(t, s, "b"), joined(t, s, "c")
+	s.loops.all[0].mutex.Lock() // This keeps the loop from reading until both have sent.
+	slow.say(slow.call() + "CL.RELEASE lasting x\r\n" + slow.call())
+	sharing.take()
+	s.loops.all[0].mutex.Unlock()
+	<-runner.stalled
+	slow.granted()
+	sharing.granted()
+	later.take()
+	later.granted()
+	close(runner.letGo)
+	slow.hear(":0\r\n")
+	slow.granted()
+}
+
+func TestAPipelineGetsTheRepliesBeforeATransactionThatWaitsForACommit(t *testing.T) {
+	s, runner := oneLoop(t, time.Minute, time.Hour)
+	c := joined(t, s, "a")
+	c.say("PING\r\n" + c.call() + "MULTI\r\nCL.RELEASE lasting x\r\nEXEC\r\n" + c.call())
+	<-runner.stalled
+	c.hear("+PONG\r\n")
+	c.granted()
+	close(runner.letGo)
+	c.hear("+OK\r\n+QUEUED\r\n*1\r\n:0\r\n")
+	c.granted()
 }
 
 // In an outage a call's two seconds begin when it is read, so an event loop must not read a few at a time.

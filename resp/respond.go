@@ -26,21 +26,34 @@ func (c *conn) flush() {
 // replies before that call are sent at once, and the calls behind it are run when its wait is over.
 func (c *conn) runAndAnswer() {
 	b, svc := c.batch, c.server.service
+	b.BeforeCommit = c.beforeCommit
 	svc.Run(c.ctx, &b.Batch, c.caller)
-	var answered position
+	c.waitedForCommit = b.Delay == call.ForCommit
 	for i := 0; b.hasWait && i < len(b.Calls); i++ {
 		if !b.Calls[i].Holds() {
 			continue
 		}
-		held := position{i, b.pending[i].offset}
-		c.send(c.replies(b, section{answered, held}))
-		answered = held
+		c.answerUpTo(position{i, b.pending[i].offset})
 		abandoned := c.wait(&b.Calls[i])
 		if !abandoned && i+1 < len(b.Calls) {
 			svc.Run(c.ctx, b.From(i+1), c.caller)
 		}
 	}
-	c.send(c.replies(b, section{answered, b.end()}))
+	c.answerUpTo(b.end())
+}
+
+// answerReadyCalls sends the replies that need not wait for the commit of a later call in the batch.
+func (c *conn) answerReadyCalls() {
+	b := c.batch
+	if ready := b.readyPart(section{b.answered, b.end()}); ready.to.call > ready.from.call {
+		c.answerUpTo(ready.to)
+	}
+}
+
+func (c *conn) answerUpTo(end position) {
+	b := c.batch
+	c.send(c.replies(b, section{b.answered, end}))
+	b.answered = end
 }
 
 // replies returns the replies to a section of a batch, which holds this client's commands and whose calls have

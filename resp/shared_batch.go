@@ -1,7 +1,6 @@
 package resp
 
 import (
-	"bytes"
 	"context"
 	"math"
 	"time"
@@ -16,6 +15,10 @@ import (
 // If the run is slow, as in an outage, a timer takes the batch's clients out of the loop and
 // serves the others with a new sharedBatch. The goroutine of the old one answers its clients,
 // gives them back and ends. So a slow batch holds up only its own calls.
+//
+// If some calls have to wait for a commit, the others are answered first. The loop then waits with
+// them only if all its clients are of that kind, since one large batch for each commit serves those
+// best. Otherwise it is taken over at once, so that no quick client waits for another's commit.
 type sharedBatch struct {
 	loop  *eventLoop
 	batch *batch
@@ -38,6 +41,7 @@ func newSharedBatch(loop *eventLoop) *sharedBatch {
 		loop.run(true)
 	})
 	s.takeOver.Stop()
+	s.batch.BeforeCommit = s.answerReadyClients
 	return s
 }
 
@@ -84,12 +88,10 @@ func (s *sharedBatch) finish() (delayed, replaced bool) {
 	}
 	replaced = s.run()
 	for _, client := range s.clients {
-		mayStay := s.answer(client)
-		if replaced {
-			close(client.returned)
-		} else if !mayStay {
-			s.loop.giveBack(client)
+		if !replaced && s.batch.Delay != call.ForCommit {
+			s.loop.noteWait(client, false)
 		}
+		s.answerAndRelease(client, replaced)
 	}
 	delayed = s.batch.Delay != call.NoDelay
 	s.batch.clear()
@@ -107,6 +109,11 @@ func (s *sharedBatch) run() (replaced bool) {
 	}
 	s.takeOver.Reset(s.loop.slowBatchTime)
 	server.service.Run(context.Background(), &s.batch.Batch, service.Caller{ObserveLatency: server.options.ObserveLatency})
+	return s.stopTakeOver()
+}
+
+// stopTakeOver stops the timer. If that is too late, it waits until the clients are out of the loop, and reports true.
+func (s *sharedBatch) stopTakeOver() (replaced bool) {
 	stoppedInTime := s.takeOver.Stop()
 	if !stoppedInTime {
 		<-s.takenOver
@@ -114,20 +121,53 @@ func (s *sharedBatch) run() (replaced bool) {
 	return !stoppedInTime
 }
 
-// answer writes one client's replies, and reports whether the client may stay in the loop. It needs only that client's calls to have results.
-func (s *sharedBatch) answer(client *loopClient) (mayStay bool) {
-	replies := client.conn.replies(s.batch, client.section)
-	written := client.descriptor.TryWrite(replies)
-	if written < len(replies) {
-		client.unsent = bytes.Clone(replies[written:])
+// answerReadyClients sends the replies that need no commit, and leaves in the batch only the clients that wait for one.
+func (s *sharedBatch) answerReadyClients() {
+	replaced := s.stopTakeOver()
+	waiting := s.clients[:0]
+	for _, client := range s.clients {
+		ready := s.batch.readyPart(client.section)
+		waits := ready != client.section
+		if !replaced {
+			s.loop.noteWait(client, waits)
+		}
+		if !waits {
+			s.answerAndRelease(client, replaced)
+			continue
+		}
+		if ready.to.call > ready.from.call {
+			s.write(client, ready)
+			client.section.from = ready.to
+		}
+		waiting = append(waiting, client)
 	}
-	client.inBatch = false
-	return client.unsent == nil && client.conn.input.Drained() && !s.waitedForOthers(client)
+	clear(s.clients[len(waiting):])
+	s.clients = waiting
+	switch {
+	case replaced:
+	case s.loop.quickClients.Load() > 0:
+		s.takeOver.Reset(0)
+	default:
+		s.takeOver.Reset(s.loop.slowBatchTime)
+	}
 }
 
-// waitedForOthers reports whether a client that changed nothing had to wait for the
-// commit of other clients' calls. On its own, such a client is answered from memory.
-func (s *sharedBatch) waitedForOthers(client *loopClient) bool {
-	calls := s.batch.Calls[client.section.from.call:client.section.to.call]
-	return s.batch.Delay == call.ForCommit && len(calls) > 0 && (calls[0].Limited || calls[0].Op == call.OpPeek)
+// answerAndRelease writes the rest of a client's replies, and gives the client back unless it may stay in the loop.
+func (s *sharedBatch) answerAndRelease(client *loopClient, replaced bool) {
+	s.write(client, client.section)
+	client.inBatch = false
+	if replaced {
+		close(client.returned)
+	} else if client.unsent != nil || !client.conn.input.Drained() {
+		s.loop.giveBack(client)
+	}
+}
+
+// write sends the replies to a part of a client's section. It needs only that part's calls to have results.
+func (s *sharedBatch) write(client *loopClient, part section) {
+	replies := client.conn.replies(s.batch, part)
+	if client.unsent == nil {
+		replies = replies[client.descriptor.TryWrite(replies):]
+	}
+	client.unsent = append(client.unsent, replies...)
 }

@@ -86,7 +86,7 @@ func (c *Call) checkOptions() (err error) {
 	case c.Age != limit.Ageless:
 		err = AgeRange.Check(c.Age)
 	}
-	return cmp.Or(err, checkName("an ID token", c.ID, MaxName))
+	return cmp.Or(err, checkName("an ID", c.ID, MaxName))
 }
 
 // checkName passes a name that is nil, since that means none was given.
