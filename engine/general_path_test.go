@@ -18,8 +18,8 @@ func BenchmarkRules(b *testing.B) {
 	for _, load := range []struct{ name, rules, line string }{
 		{"one", "", "TAKE # " + bucket},
 		{"other-shadow", "other:* " + bucket + " SHADOW", "TAKE # " + bucket},
-		{"plan", "plan:pro " + bucket + " AND fixed-window 100000 month", "TAKE # RULE plan:pro"},
-		{"three", "user:* " + bucket + " PERCALL AND sliding-counter 9000000 1h AND fixed-window 90000000 1d", "TAKE # COST 7"},
+		{"plan", "plan:pro token-bucket 100 1s AND fixed-window 1000000 month", "TAKE # RULE plan:pro"},
+		{"three", "user:* token-bucket 100 1s PERCALL AND sliding-window 90000 1m AND fixed-window 10000000 month", "TAKE # COST 7"},
 		{"site", "user:* " + bucket + "\nsite sliding-window 1000000000 1h", "TAKE # AND site"},
 		{"shadow", "user:* " + bucket + "\nuser:* token-bucket 500 1d SHADOW", "TAKE #"},
 		{"id", "", "TAKE # " + bucket + " ID x"},

@@ -266,12 +266,16 @@ func TestAClientThatDoesNotReadLeavesItsEventLoopAndLosesNoReply(t *testing.T) {
 }
 
 func TestAnEventLoopLetsGo(t *testing.T) {
-	t.Run("of a client whose denial waited for a commit", func(t *testing.T) {
-		s, _ := oneLoop(t, time.Minute, time.Minute)
-		c := joined(t, s, "k")
-		c.say("CL.THROTTLE k -1 1 1\r\n")
-		c.hear("*5\r\n:1\r\n:0\r\n:0\r\n:-1\r\n:0\r\n")
+	t.Run("of a client that waited for a commit beside a quick one", func(t *testing.T) {
+		s, runner := oneLoop(t, time.Minute, time.Minute)
+		quick, c := joined(t, s, "quick"), joined(t, s, "k")
+		c.say("CL.RELEASE lasting x\r\n")
 		eventually(t, "given back", func() bool { return !c.inLoop(s) })
+		close(runner.letGo)
+		c.hear(":0\r\n")
+		if !quick.inLoop(s) {
+			t.Error("the quick client has left too")
+		}
 	})
 	t.Run("of a client that hangs up", func(t *testing.T) {
 		s, _ := oneLoop(t, time.Minute, time.Minute)

@@ -43,6 +43,13 @@ type discarding struct{ net.Conn }
 
 func (discarding) Write(p []byte) (int, error) { return len(p), nil }
 
+var commonRules = map[string]string{
+	"plan":   "plan:paid token-bucket 100 1s AND fixed-window 1000000 month",
+	"three":  "user:* token-bucket 100 1s PERCALL AND sliding-window 90000 1m AND fixed-window 10000000 month",
+	"site":   "user:* token-bucket 1000 1d\nsite sliding-window 1000000000 1h",
+	"shadow": "user:* token-bucket 1000 1d\nuser:* token-bucket 500 1d SHADOW",
+}
+
 // BenchmarkPipelines is the server without its sockets. Its CPU profile is
 // cmd/throttled/default.pgo, which guides the compiler: see docs/performance.md.
 func BenchmarkPipelines(b *testing.B) {
@@ -57,6 +64,7 @@ func BenchmarkPipelines(b *testing.B) {
 		{"lease", "CL.TAKE # concurrency 10 1h LEASE worker", 64}, {"id", "CL.TAKE # token-bucket 1000 1d ID #", 64},
 		{"and", "CL.TAKE # token-bucket 1000 1d AND # fixed-window 1000 1d", 64}, {"rule", "CL.TAKE #", 64},
 		{"renew", "CL.TAKE # concurrency 10 1h LEASE worker\nCL.RENEW # worker\nCL.RENEW # worker\nCL.RELEASE # other", 16},
+		{"plan", "CL.TAKE # RULE plan:paid", 64}, {"three", "CL.TAKE # COST 40", 64}, {"site", "CL.TAKE # AND site", 64}, {"shadow", "CL.TAKE #", 64},
 		{"adjust", "CL.ADJUST # token-bucket 1000000 1000d BY 1\nCL.PEEK # token-bucket 1000000 1000d", 32},
 	} {
 		b.Run(load.name, func(b *testing.B) {
@@ -77,6 +85,11 @@ func BenchmarkPipelines(b *testing.B) {
 					rules.AddQuery(&call.SetRule{Line: fmt.Appendf(nil, "user:000000%d* token-bucket 1000 1d", 1000+n)})
 				}
 				runner.Run(&rules)
+			}
+			if rules := commonRules[load.name]; rules != "" {
+				var setUp call.Batch
+				setUp.AddQuery(&call.LoadRules{Text: []byte(rules)})
+				runner.Run(&setUp)
 			}
 			feed(b, runner, pipeline)
 		})
