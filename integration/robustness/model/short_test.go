@@ -94,7 +94,7 @@ func TestShortGroupsJudgeWhatEachReplyHasSeen(t *testing.T) {
 	// The writes of a history cost 1, 2, 4 and so on.
 	sees := func(costs int64) harness.Reply { return grantOf(shortGroupCount, shortGroupCount-costs) }
 	type call struct {
-		afterMs time.Duration
+		after   time.Duration
 		command shortCommand
 		reply   harness.Reply
 	}
@@ -104,26 +104,26 @@ func TestShortGroupsJudgeWhatEachReplyHasSeen(t *testing.T) {
 		calls     []call
 		breach    bool
 	}{
-		{"expired", slidingLog, []call{{0, plain, sees(1)}, {1000, plain, sees(2)}}, false},
-		{"forgotten just before it expires", slidingLog, []call{{0, plain, sees(1)}, {998, plain, sees(2)}}, true},
-		{"kept too long", slidingLog, []call{{0, plain, sees(1)}, {1003, plain, sees(3)}}, true},
-		{"kept to the end of its slice", slidingWindow, []call{{0, plain, sees(1)}, {1090, plain, sees(3)}}, false},
+		{"expired", slidingLog, []call{{0, plain, sees(1)}, {1000 * ms, plain, sees(2)}}, false},
+		{"forgotten just before it expires", slidingLog, []call{{0, plain, sees(1)}, {998 * ms, plain, sees(2)}}, true},
+		{"kept too long", slidingLog, []call{{0, plain, sees(1)}, {1003 * ms, plain, sees(3)}}, true},
+		{"kept to the end of its slice", slidingWindow, []call{{0, plain, sees(1)}, {1090 * ms, plain, sees(3)}}, false},
 		{"not charged", slidingLog, []call{{0, plain, sees(0)}}, true},
 		{"charged twice", slidingLog, []call{{0, plain, sees(2)}}, true},
-		{"a window ends whole", fixedWindow, []call{{0, plain, sees(1)}, {900, plain, sees(3)}, {1000, plain, sees(4)}}, false},
-		{"a window ends in part", fixedWindow, []call{{0, plain, sees(1)}, {900, plain, sees(3)}, {1000, plain, sees(6)}}, true},
-		{"a log ends whole", slidingLog, []call{{0, plain, sees(1)}, {900, plain, sees(3)}, {1000, plain, sees(4)}}, true},
-		{"refused, yet seen", slidingLog, []call{{0, plain, tryAgain}, {1, plain, sees(3)}}, true},
-		{"a deletion refused, yet seen", slidingLog, []call{{0, plain, sees(1)}, {1, deletion, tryAgain}, {2, plain, sees(4)}}, true},
-		{"a deletion in doubt, and seen", slidingLog, []call{{0, plain, sees(1)}, {1, deletion, lost}, {2, plain, sees(4)}}, false},
-		{"in doubt, seen and kept", slidingLog, []call{{0, withLong, uncertain}, {1, plain, sees(3)}, {5000, audit, sees(1)}}, false},
-		{"in doubt, unseen and lost", slidingLog, []call{{0, withLong, uncertain}, {1, plain, sees(2)}, {5000, audit, sees(0)}}, false},
-		{"in doubt, seen and lost", slidingLog, []call{{0, withLong, uncertain}, {1, plain, sees(3)}, {5000, audit, sees(0)}}, true},
+		{"a window ends whole", fixedWindow, []call{{0, plain, sees(1)}, {900 * ms, plain, sees(3)}, {1000 * ms, plain, sees(4)}}, false},
+		{"a window ends in part", fixedWindow, []call{{0, plain, sees(1)}, {900 * ms, plain, sees(3)}, {1000 * ms, plain, sees(6)}}, true},
+		{"a log ends whole", slidingLog, []call{{0, plain, sees(1)}, {900 * ms, plain, sees(3)}, {1000 * ms, plain, sees(4)}}, true},
+		{"refused, yet seen", slidingLog, []call{{0, plain, tryAgain}, {1 * ms, plain, sees(3)}}, true},
+		{"a deletion refused, yet seen", slidingLog, []call{{0, plain, sees(1)}, {1 * ms, deletion, tryAgain}, {2 * ms, plain, sees(4)}}, true},
+		{"a deletion in doubt, and seen", slidingLog, []call{{0, plain, sees(1)}, {1 * ms, deletion, lost}, {2 * ms, plain, sees(4)}}, false},
+		{"in doubt, seen and kept", slidingLog, []call{{0, withLong, uncertain}, {1 * ms, plain, sees(3)}, {5000 * ms, audit, sees(1)}}, false},
+		{"in doubt, unseen and lost", slidingLog, []call{{0, withLong, uncertain}, {1 * ms, plain, sees(2)}, {5000 * ms, audit, sees(0)}}, false},
+		{"in doubt, seen and lost", slidingLog, []call{{0, withLong, uncertain}, {1 * ms, plain, sees(3)}, {5000 * ms, audit, sees(0)}}, true},
 	} {
 		g := NewShortGroup("s", time.Second, rand.New(rand.NewPCG(1, 1)), clock)
 		g.algorithms[0] = c.algorithm
 		for _, one := range c.calls {
-			g.call(one.command).Finish(at(time.Second+one.afterMs*ms, one.reply))
+			g.call(one.command).Finish(at(time.Second+one.after, one.reply))
 		}
 		wantVerdict(t, c.name, g.Check, c.breach)
 	}
