@@ -28,6 +28,8 @@ type breakage struct {
 	// faults matches those that should bring it out.
 	faults  string
 	relaxed bool
+	// lone has it tried on a cluster of one node instead of three.
+	lone bool
 	// stalls says that the bug stops a cluster, and gives no wrong answer.
 	stalls bool
 }
@@ -89,6 +91,26 @@ var breakages = []breakage{
 		name: "keep the time-outs of quick disks", file: "cluster/internal/timeout/timeout.go", faults: "slow syncs on all", stalls: true,
 		sound: " + electionWrites*m.Write", broken: "",
 	},
+	{
+		name: "serve before the horizon", file: "cluster/leadership.go", faults: "isolate the leader|kill a stalled leader",
+		sound: "for l.time.clock.Now() < horizon {", broken: "for false {",
+	},
+	{
+		name: "serve before the horizon on a single node", file: "cluster/leadership.go", faults: "kill a stalled leader", lone: true,
+		sound: "for l.time.clock.Now() < horizon {", broken: "for false {",
+	},
+	{
+		name: "answer early without the lease", file: "cluster/internal/replica/epoch.go", faults: "clocks jump past a stalled leader",
+		sound: "age < leaseTime,", broken: "age < leaseTime || b.Has(call.Writes),",
+	},
+	{
+		name: "answer early from a lasting write that is not committed", file: "engine/internal/store/dependency.go", faults: "isolate the leader|kill a stalled leader",
+		sound: "r.bequeath(needs)", broken: "_ = r",
+	},
+	{
+		name: "run a call again after it was answered early", file: "cluster/route.go", faults: "isolate the leader",
+		sound: "outcome == replica.Answered || !hasAnswers", broken: "outcome != replica.Unknown || !hasAnswers",
+	},
 }
 
 func (b breakage) source() (string, error) {
@@ -148,6 +170,9 @@ func (b breakage) catch(ctx context.Context, seed uint64) error {
 	}
 	for i, start := uint64(0), time.Now(); i < breakageRounds && ctx.Err() == nil; i++ {
 		r := round{seed: seed + i, size: 3, relaxed: b.relaxed, faults: deal(faults, breakageFaults, seed+i), binary: binary, bound: progressBound}
+		if b.lone {
+			r.size = 1
+		}
 		if _, err = r.run(ctx); b.shownBy(err) {
 			fmt.Printf("CAUGHT %q in round %d, after %v\n%v\n\n", b.name, i+1, time.Since(start).Round(time.Second), err)
 			return nil

@@ -32,7 +32,7 @@ var clockFaults = []fault{
 		})
 	}},
 	{"clocks jump past a stalled leader", 0, func(s *scene) error {
-		if err := s.reach(s.leading, "commit.cut", elect, func(s *script.Script) { s.HoldAt = "commit.cut" }); err != nil {
+		if err := s.stall(s.leading); err != nil {
 			return err
 		}
 		return s.jumpPastLeader(s.leading.Resume)

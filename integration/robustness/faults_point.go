@@ -74,9 +74,26 @@ func (s *scene) reach(m *rig.Machine, point string, provoke provocation, change 
 	})
 }
 
+// stall holds a leader between cutting an entry and proposing it. It goes on answering what needs no commit, while its lease lasts.
+func (s *scene) stall(leader *rig.Machine) error {
+	return s.reach(leader, "commit.cut", elect, func(s *script.Script) { s.HoldAt = "commit.cut" })
+}
+
+// killStalledLeader loses every short-lived grant of a whole lease.
+func killStalledLeader(s *scene) error {
+	const lease = 100 * time.Millisecond
+	if err := s.stall(s.leading); err != nil {
+		return err
+	}
+	time.Sleep(lease)
+	s.Kill(s.leading)
+	return errors.Join(s.leading.Resume(), s.revive(s.leading))
+}
+
 func pointFaults() []fault {
 	faults := []fault{
 		{"append a batch in a later term", 0, appendLate},
+		{"kill a stalled leader", suitsOneNode, killStalledLeader},
 		{"catch up by snapshot", 0, func(s *scene) error { return strand(s, s.follower()) }},
 		afterSnapshot("lose the reply after a snapshot", func(s *scene, m *rig.Machine) error {
 			s.Network.Reset()
@@ -128,7 +145,7 @@ func afterSnapshot(name string, strike func(*scene, *rig.Machine) error) fault {
 // Until then the node has not noticed that it is deposed, and is asked for reads.
 func appendLate(s *scene) error {
 	m := s.leading
-	if err := s.reach(m, "commit.cut", elect, func(s *script.Script) { s.HoldAt = "commit.cut" }); err != nil {
+	if err := s.stall(m); err != nil {
 		return err
 	}
 	s.Part(cut, m)

@@ -30,8 +30,8 @@ func TestMain(m *testing.M) {
 // The faults that catch the most always come up. The seed draws the others.
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	sharpest := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|slow leader|crash at commit.done|later term|jumps forward|reply after a snapshot"))
-	early := catalogue(regexp.MustCompile("in a row|past a stalled leader|isolate the leader"))
-	lone := with(suitsOneNode, catalogue(regexp.MustCompile("at once|in a row|pause|power loss|all clocks|crash at commit")))
+	early := catalogue(regexp.MustCompile("in a row|a stalled leader|isolate the leader"))
+	lone := with(suitsOneNode, catalogue(regexp.MustCompile("stalled|in a row|pause|power loss|all clocks|crash at commit")))
 	lossy := catalogue(regexp.MustCompile("^(kill|isolate|pause) the leader|power loss on all|crash at commit.cut"))
 	drawn := deal(without(lengthy, catalogue(nil)), 12, *seed)
 	rounds := []round{
