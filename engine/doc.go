@@ -15,6 +15,10 @@
 // stores what has changed. plain.go is a short cut through all four for a call with one limit.
 // run.go has the table that gives each operation its function.
 //
+// A new option of a take gets its meaning in resolve.go if it changes which limits apply, and
+// in decide.go if it changes the verdict. plain.go must then honour it too, or leave such calls
+// to the general path. take.go copies a call's options for its shadow rules.
+//
 // All state but the rules is records, and every change is a put or a delete of one. A [Journal]
 // collects those changes for replication and can undo them. [Engine.Apply] makes them in another engine.
 package engine

@@ -1,6 +1,7 @@
 // Package monitor owns the HTTP port: health checks, Prometheus metrics and the
 // dashboard. It reads the other parts when it is asked, and changes nothing.
 // It knows nothing of the Redis protocol, and reaches keys and users only through package service.
+// An endpoint that takes from limits is a front end of its own, and does not belong here.
 package monitor
 
 import (

@@ -18,5 +18,6 @@
 // in internal/wire. If the connection answers it, the row names a function in this package.
 //
 // A new option of CL.TAKE is a keyword in internal/parse/take.go, a field in package call,
-// and a word in the row's usage. A new option of a limit, such as BURST, goes into package limit alone.
+// its meaning in package engine, and a word in the row's usage. A new option of a limit, such as
+// BURST, is parsed by package limit, so no parser here changes.
 package resp

@@ -8,5 +8,7 @@
 // If a call then has to wait, the front end passes it to [Service.Wait]. For a command that
 // is not a call, such as one that closes connections, it asks [User.Has].
 //
+// A new front end is a package beside resp, which cmd/throttled starts with the same [Service].
+//
 // A new operation needs a row in the table in rights.go. Until it has one, it is refused.
 package service

@@ -1,5 +1,9 @@
 // Command throttled is a rate-limiter server that speaks the Redis protocol.
 // This package owns the flags, the subcommands and the wiring.
+//
+// A new flag is a field in flags.go. serve.go builds the parts of a server from the
+// flags and starts each front end. client.go and health.go have the subcommands that
+// talk to a running server, and offline.go those that need none.
 package main
 
 import (

@@ -12,6 +12,12 @@
 //
 // To add an operation, give it a constant and a row in operations.go, a type in
 // queries.go, a case in each function of wire_queries.go, and a function in the
-// table of package engine. To add an option to a take, add a field to Call or
-// Clause, a check in bounds.go, and a part in wire.go.
+// table of package engine. Package service then needs its right, and package resp a command.
+//
+// To add an option to a take, add a field to Call or Clause, a check in bounds.go,
+// and a part in wire.go. [Batch.Repeat] must copy a new field of Call. Package engine
+// gives the option its meaning.
+//
+// A leader that runs an older release cannot read a new operation or option, so
+// [Downgrade] must refuse it. See package format.
 package call

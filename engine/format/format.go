@@ -2,6 +2,10 @@
 //
 // All members of a cluster have the same version, which is the newest that all of
 // them know. It also fixes how a rule's text is read, since each node parses that for itself.
+//
+// Whatever is new in what nodes store or send, such as an algorithm, an option or an
+// operation, belongs to a version that has not been released yet. It must be refused, as with
+// [NeedsV2], while the cluster has an earlier one. docs/formats.md says how to add a version.
 package format
 
 import "fmt"

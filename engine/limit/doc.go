@@ -13,7 +13,13 @@
 //
 // To add an algorithm, write a file with a type that implements step
 // (fixed_window.go is the shortest), and add a row at the end of the table in
-// algorithms.go. To add an option of a limit, start from the table in parse.go.
+// algorithms.go.
+//
+// To add an option of a limit, give it a field of Limit, and in parse.go a bit, a row
+// and a case in setOption. Name the bit in the row of each algorithm that takes the
+// option. code.go encodes it for the store and for other nodes.
+//
+// An older release cannot read a new algorithm or option. See package format.
 package limit
 
 import (

@@ -1,5 +1,6 @@
 // Package syntax owns the small grammars that commands and rule files share:
-// keywords, integers, durations, quoted words and glob patterns.
+// keywords, integers, durations, quoted words, glob patterns, and IP addresses and
+// ranges. It knows no command and no rule.
 package syntax
 
 import (

@@ -1,5 +1,6 @@
 // Package store owns the memory that limits live in: named records of bytes that
 // expire, in shards that are locked one by one. It has no idea what the bytes mean.
+// Each shard keeps its records in a hash table of package table.
 //
 // There are two kinds of record. A key is named by a caller. An auxiliary record
 // belongs to a key or a rule, and holds something that a key may have many of. The two are
