@@ -26,8 +26,8 @@ func withSafeHeaders(next http.Handler) http.Handler {
 	})
 }
 
-// handshakeConfig lets in a client with no certificate, because a probe has
-// none. Every path but the probes' is wrapped in certified.
+// handshakeConfig lets in a client with no certificate, because a health probe has
+// none. Every path but /healthz and /readyz is wrapped in requireCertificate.
 func (s *Server) handshakeConfig(*tls.ClientHelloInfo) (*tls.Config, error) {
 	config := s.options.Certificates.Current().Clone()
 	if config.ClientCAs != nil {
@@ -36,8 +36,8 @@ func (s *Server) handshakeConfig(*tls.ClientHelloInfo) (*tls.Config, error) {
 	return config, nil
 }
 
-// certified asks for a client certificate, if clients must have one.
-func (s *Server) certified(next http.Handler) http.Handler {
+// requireCertificate refuses a request without a client certificate, if clients must have one.
+func (s *Server) requireCertificate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.TLS != nil && s.options.Certificates.Current().ClientCAs != nil && len(r.TLS.VerifiedChains) == 0 {
 			http.Error(w, "this path needs a client certificate", http.StatusForbidden)
@@ -47,8 +47,8 @@ func (s *Server) certified(next http.Handler) http.Handler {
 	})
 }
 
-// private lets through only the requests that may see keys.
-func (s *Server) private(next http.Handler) http.Handler {
+// requireKeyAccess lets through only the requests that may see keys.
+func (s *Server) requireKeyAccess(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case s.maySeeKeys(r):

@@ -39,7 +39,7 @@ func (s *Server) dashboard() http.Handler {
 	return mux
 }
 
-// overview is all that the page shows, but for a look-up. Each key and rule in
+// overview is all that the page shows, except the look-up of one key. Each key and rule in
 // it is quoted as in redis-cli, so JSON loses none of its bytes.
 type overview struct {
 	Version  string `json:"version"`

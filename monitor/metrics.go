@@ -36,7 +36,7 @@ const (
 // quota. The pattern of an exact rule is a key, so the series of those rules are
 // shown only to a request that may see keys.
 func (s *Server) metrics() http.Handler {
-	public, full := s.metricsHandler(false), s.private(s.metricsHandler(true))
+	public, full := s.metricsHandler(false), s.requireKeyAccess(s.metricsHandler(true))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, _, tried := r.BasicAuth(); s.maySeeKeys(r) || tried && s.options.Service.Users.NeedPassword() {
 			full.ServeHTTP(w, r)

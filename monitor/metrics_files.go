@@ -6,7 +6,7 @@ import (
 	"throttled/cluster"
 )
 
-// collectFiles tells whether what the operator wrote is in force.
+// collectFiles adds the metrics that say whether the rules file and the other files that reload are in force.
 func (s *Server) collectFiles(out samples) {
 	present := s.options.RuleFile().State
 	for _, state := range []cluster.RuleFileState{cluster.RuleFileOK, cluster.RuleFileDiffers, cluster.RuleFileInvalid} {

@@ -21,14 +21,14 @@ import (
 
 // Options configure a Server.
 type Options struct {
-	// Engine is this node's own, and Service reaches the leader's.
+	// Engine is this node's own engine. Calls through Service reach the leader's.
 	Engine  *engine.Engine
 	Service *service.Service
 	// Node is nil for a server that keeps its state in memory alone.
 	Node     *cluster.Node
 	Timings  *Timings
 	RuleFile func() cluster.RuleFileStatus
-	// UnusableFiles says of each file that is read again, by its flag, whether its present content was refused.
+	// UnusableFiles reports, for the flag of each file that reloads, whether the file's present content was refused.
 	UnusableFiles func() map[string]bool
 	// Stopping is closed when the process begins to shut down.
 	Stopping <-chan struct{}
@@ -88,8 +88,8 @@ func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.readiness)
-	mux.Handle("GET /metrics", s.certified(s.metrics()))
-	mux.Handle("GET /", s.certified(s.private(s.dashboard())))
+	mux.Handle("GET /metrics", s.requireCertificate(s.metrics()))
+	mux.Handle("GET /", s.requireCertificate(s.requireKeyAccess(s.dashboard())))
 	return withSafeHeaders(mux)
 }
 

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// restFactor is how many times as long as a reading took the next one is put off.
-	// However many ask, readings of one kind then use at most a fifth of a processor.
+	// After a reading, the next one is put off for restFactor times as long as it took.
+	// However many requests come, readings of one kind then use at most a fifth of a processor.
 	restFactor = 4
-	// maxRest keeps a reading that only waited, as for a leader, from putting off the next for long.
+	// maxRest bounds that pause, because a reading may have been slow only from waiting, such as for a leader.
 	maxRest = time.Second
 )
 
@@ -68,7 +68,7 @@ func (s *sharedReading[T]) takeNext() *reading[T] {
 	return next
 }
 
-// inTurns sheds the requests that cannot get a turn.
+// inTurns bounds how many requests run at once, and refuses those that have waited too long for a turn.
 func inTurns(turns *admission.Turns, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !turns.Take(r.Context()) {

@@ -6,7 +6,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Timings are the only metrics that are written as calls pass, once for a batch. It is safe for concurrent use.
+// Timings has the histograms of batches and commits. They are updated as each one ends, whereas
+// all other metrics are read at a scrape. It is safe for concurrent use.
 type Timings struct{ batch, commit prometheus.Histogram }
 
 // NewTimings returns empty histograms.

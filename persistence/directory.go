@@ -34,7 +34,7 @@ const (
 )
 
 // Identity says whose data a directory holds. It lives beside the votes, so
-// that a node cannot keep its name and forget what it promised.
+// that a node cannot keep its id and yet forget how it has voted.
 type Identity struct {
 	Node string `json:"node"`
 	// Cluster is empty until the node has founded or found one.
@@ -94,10 +94,10 @@ func open(path string, logger hclog.Logger) (_ *Directory, err error) {
 	if err != nil {
 		return nil, err
 	}
-	marked := version != 0
-	// A first start that was interrupted leaves no mark, but no snapshot or entry either.
+	hasFormatFile := version != 0
+	// A first start that was interrupted leaves no format file, but no snapshot or entry either.
 	snapshots, _ := os.ReadDir(filepath.Join(path, snapshotsDirectory))
-	used := marked || len(snapshots) > 0 || hasEntries(filepath.Join(path, boltFile))
+	used := hasFormatFile || len(snapshots) > 0 || hasEntries(filepath.Join(path, boltFile))
 	file, err := os.Stat(filepath.Join(path, boltFile))
 	exists := err == nil && file.Size() > 0
 	if used && !exists {
@@ -117,7 +117,7 @@ func open(path string, logger hclog.Logger) (_ *Directory, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.prepare(path, marked); err != nil {
+	if err := d.prepare(path, hasFormatFile); err != nil {
 		_ = d.Close()
 		return nil, err
 	}
@@ -206,7 +206,7 @@ func (d *Directory) verifyLog(store *Store) error {
 }
 
 // prepare finishes what a first start or a crash has left undone.
-func (d *Directory) prepare(path string, marked bool) error {
+func (d *Directory) prepare(path string, hasFormatFile bool) error {
 	stored, err := d.Store.Get([]byte(identityKey))
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		d.Identity.Node = NewID()
@@ -217,7 +217,7 @@ func (d *Directory) prepare(path string, marked bool) error {
 	if err == nil {
 		err = d.MarkFormat(format.V1) // The cluster that this node joins may still have format 1.
 	}
-	if err == nil && !marked {
+	if err == nil && !hasFormatFile {
 		err = syncParent(path)
 	}
 	if err != nil {

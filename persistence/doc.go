@@ -5,7 +5,7 @@
 //	FORMAT                    the data format, as a decimal number     directory.go
 //	raft.db                   the log, the votes and the identity      log.go, votes.go
 //	snapshots/ID/state.bin    the latest snapshot                      snapshot.go
-//	snapshots/ID/meta.json    Raft's description of that snapshot
+//	snapshots/ID/meta.json    Raft's description of that snapshot      snapshots.go
 //	snapshots/ID/meta.crc     a checksum of the description            snapshots.go
 //
 // raft.db is a bbolt file. bbolt trusts its own pages, so roots.go, pages.go and keys.go check

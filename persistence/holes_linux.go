@@ -21,8 +21,9 @@ func overwritesInPlace(file *os.File) bool {
 // fillHole writes over some of the first hole at or after an offset,
 // which changes nothing that can be read, and returns where to go on from.
 //
-// bolt grows its file by making a hole. A sync that has to allocate blocks
-// there takes twice as long as one that overwrites, so this pays for many at once.
+// A hole is a part of a sparse file that has no blocks yet, and bolt grows its file by making one.
+// A sync that has to allocate blocks there takes twice as long as one that overwrites,
+// so this allocates the blocks for many syncs at once.
 func fillHole(file *os.File, from int64) (next int64) {
 	start, err := file.Seek(from, unix.SEEK_HOLE)
 	if err != nil {

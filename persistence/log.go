@@ -81,7 +81,8 @@ func (s *Store) StoreLogs(logs []*raft.Log) error {
 		s.appendInBackground(logs)
 		return nil
 	}
-	// Raft goes on believing in a tail that it has deleted, unless the append that replaces it succeeds.
+	// After Raft deletes the end of the log, it updates its own last index only if the append
+	// that replaces those entries succeeds. So that append must not fail.
 	if s.truncated.Swap(false) {
 		s.retryUntilWritten(func() error { return s.append(logs) })
 		return nil
@@ -123,7 +124,7 @@ func (s *Store) DeleteRange(first, last uint64) error {
 	} else if s.KeepFrom != nil {
 		last = min(last, max(s.KeepFrom(), 1)-1)
 	}
-	// Only a prefix may go in steps: a crash must never leave a hole.
+	// Only a prefix may go in steps: a crash must never leave a gap in the log.
 	for stepwise := last < end; err == nil && first <= last; {
 		through := last
 		if stepwise {

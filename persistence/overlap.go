@@ -16,8 +16,8 @@ import (
 //   - The state machine calls AwaitDurable before it applies an entry, so no
 //     reply and no snapshot rests on one that is not synced here.
 //   - Followers are told of no commit past Durable.
-//   - Every other write waits first. A change of members does, and so does the
-//     new term without which this node can neither vote nor follow.
+//   - Every other write first waits for the sync. That includes a change of members,
+//     and the new term that this node must store before it can vote or follow.
 
 // pendingAppend is an append that has returned and is not yet synced.
 type pendingAppend struct {

@@ -8,8 +8,8 @@ import (
 	"os"
 )
 
-// bolt's file begins with two pages that take turns to hold the root: after a
-// page header, some fields and their FNV-1a checksum.
+// bolt's file begins with two pages that take turns to hold the root. bolt calls them meta
+// pages. Each has a page header, some fields, and the FNV-1a checksum of those fields.
 const (
 	rootOffset = pageHeaderSize
 	rootSize   = 56

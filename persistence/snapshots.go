@@ -24,7 +24,7 @@ const (
 	// metaSumFile has a checksum of the index, term and members, which Raft stores without one.
 	metaSumFile = "meta.crc"
 
-	// syncStep is how much of a snapshot may be unsynced. One sync of all of it would stall the log's.
+	// syncStep is how much of a snapshot may be unsynced. Syncing it all at once would stall the log's syncs.
 	syncStep = 4 << 20
 )
 

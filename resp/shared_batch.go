@@ -53,7 +53,8 @@ func (s *sharedBatch) gather(ready []*loopClient) (allNew bool) {
 			allNew = false
 			continue
 		}
-		if commands := s.read(client); commands == 0 {
+		commands := s.read(client)
+		if commands == 0 {
 			s.loop.giveBack(client)
 		} else {
 			s.clients = append(s.clients, client)

@@ -67,7 +67,8 @@ func (l watchList) follow(ctx context.Context, logger *slog.Logger) {
 	}
 }
 
-// unusable says of each file, by its first flag, whether it has changed to something that was refused.
+// unusable reports, for each group of files, whether its present content was refused.
+// The key is the first flag that names a file of the group.
 func (l watchList) unusable() map[string]bool {
 	byFlag := map[string]bool{}
 	for _, files := range l {
@@ -77,6 +78,7 @@ func (l watchList) unusable() map[string]bool {
 	return byFlag
 }
 
+// secret returns the secret that a flag gives as a value or as a file, or nil if it gives neither.
 func (l *watchList) secret(flag, value, path string) (*secret.Secret, error) {
 	switch {
 	case value != "" && path != "":

@@ -23,7 +23,8 @@ var flagGroups = []kong.Group{
 	{Key: "state", Title: "State:"}, {Key: "cluster", Title: "Cluster:"}, {Key: "access", Title: "Access:"},
 }
 
-// flags are shared by the subcommands, so that each finds the server by the variables that configure it.
+// flags are shared by all subcommands. So health and backup find a server through the same
+// environment variables that configure it.
 type flags struct {
 	Listen      string           `default:"127.0.0.1:6379" placeholder:"HOST:PORT" help:"Address for clients (default ${default})."`
 	HTTP        string           `name:"http" placeholder:"HOST:PORT|off" help:"Address for the dashboard, metrics and health checks (default 127.0.0.1, on the client port + 3000)."`

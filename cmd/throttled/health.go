@@ -63,20 +63,21 @@ func (f *flags) probeClientPort(address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	conn, err := a.dial(address, a.ownServer(), healthTimeout)
+	conn, err := a.dial(address, a.ownServerTLS(), healthTimeout)
 	if err == nil {
 		defer conn.Close()
 		_, err = redis.Int(conn.Do("DBSIZE"))
 	}
-	// The server's certificate need not be one that it accepts from a client.
+	// The probe offers the server's own certificate, which --tls-client-ca may not have signed.
 	if alert := new(net.OpError); f.TLSClientCA != "" && errors.As(err, &alert) && alert.Op == "remote error" {
 		return "listening; readiness is unknown, because --tls-cert is not a valid client certificate and --http is off", nil
 	}
 	return "ready", err
 }
 
-// ownServer trusts only the certificate that the flags name, whatever host it is for. It is nil without TLS.
-func (a access) ownServer() *tls.Config {
+// ownServerTLS returns a client's TLS settings that trust only the certificate in --tls-cert,
+// whatever host it is for. It returns nil if TLS is off.
+func (a access) ownServerTLS() *tls.Config {
 	if a.certificates == nil {
 		return nil
 	}

@@ -40,10 +40,10 @@ func (f *flags) listenHTTP() (net.Listener, error) {
 	return f.listen("--http", address)
 }
 
-// startBehindHTTP opens the HTTP port and starts the backend. A default port
-// that is taken is reported last: the server that holds it may hold the data
-// directory too, which is then the real mistake.
-func (p *process) startBehindHTTP() (net.Listener, error) {
+// listenHTTPAndStartBackend opens the HTTP port and starts the backend. If the default
+// port is taken, that is reported only after the backend has started. The server that
+// holds the port may hold the data directory too, which is then the real mistake.
+func (p *process) listenHTTPAndStartBackend() (net.Listener, error) {
 	listener, httpErr := p.flags.listenHTTP()
 	if httpErr != nil && p.flags.HTTP != "" {
 		return nil, httpErr

@@ -66,8 +66,8 @@ func run(args []string) error {
 }
 
 // checkVariables refuses a variable that is nearly one of ours: a misspelt
-// password must not leave the server open. Others with the prefix may be
-// anyone's, such as those that Kubernetes sets for a service of this name.
+// password must not leave the server open. Other variables with the prefix are
+// allowed, because Kubernetes sets some for a service that is named throttled.
 func checkVariables(flags []*kong.Flag) error {
 	known := map[string]bool{}
 	for _, flag := range flags {

@@ -70,7 +70,7 @@ func (serveCommand) Run(f *flags, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	httpListener, err := p.startBehindHTTP()
+	httpListener, err := p.listenHTTPAndStartBackend()
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (p *process) startBackend() (err error) {
 		}
 	}
 	if p.processors == 1 {
-		// A thread that syncs the log keeps its processor, so with only one no client would be read meanwhile.
+		// A thread that syncs the log keeps its Go processor. With only one processor, no client would be read during a sync.
 		runtime.GOMAXPROCS(2)
 	}
 	p.ballast = make([]byte, ballastSize)
@@ -157,9 +157,9 @@ func (p *process) serveClients(listener net.Listener) {
 	p.clients = resp.Serve(listener, options)
 }
 
-// addProcessorForEventLoop gives a process with one processor a second while its event loop runs, because the loop keeps
-// one even while it waits. A second one all the time would slow pipelines, whose goroutines would then
-// take turns on the core by the kernel's long time slices.
+// addProcessorForEventLoop raises GOMAXPROCS from 1 to 2 while the event loop runs, because the loop
+// keeps its processor even while it waits. Leaving it at 2 would slow pipelines: their goroutines
+// would run on two threads, which take turns on the one core in the kernel's long time slices.
 func addProcessorForEventLoop(running bool) {
 	if running {
 		runtime.GOMAXPROCS(2)

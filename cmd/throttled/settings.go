@@ -65,7 +65,7 @@ func (s settings) check(f *flags) error {
 
 func (s settings) checkProtections(f *flags) error {
 	for _, name := range protections {
-		// A secret may come as a value or as a file, and a template may leave the other empty.
+		// A secret may come as a value or as a file, and a deployment's template may set the unused one to "".
 		secret := strings.TrimSuffix(name, "-file")
 		if s.hasValue(secret) || s.hasValue(secret+"-file") || secret == "password" && f.InsecureNoAuth {
 			continue

@@ -34,13 +34,14 @@ func Address(word []byte) (netip.Addr, bool) {
 	return address.Unmap(), ok
 }
 
+// bareAddress reads an IP address that has no brackets and no zone.
 func bareAddress(word []byte) (netip.Addr, bool) {
 	// netip allocates for each error, so most other text is turned away first.
 	isAddressByte := func(c byte) bool { return c-'0' <= 9 || Upper(c)-'A' < 6 || c == '.' || c == ':' }
 	if len(word) < len("::") || len(word) > maxAddress || span(word, isAddressByte) < len(word) {
 		return netip.Addr{}, false
 	}
-	text := unsafe.String(&word[0], len(word)) // an address without a zone keeps none of its text
+	text := unsafe.String(&word[0], len(word)) // This is safe, because an address without a zone keeps no reference to its text.
 	address, err := netip.ParseAddr(text)
 	if err != nil && strings.Contains(text, ".") {
 		address, err = netip.ParseAddr(leadingZeros.ReplaceAllString(text, "$1"))
@@ -71,7 +72,7 @@ func CutRange(pattern []byte) (text []byte, network netip.Prefix, err error) {
 	return nil, netip.Prefix{}, nil
 }
 
-// mistypedRanges are endings that are meant as a range and are none, with what is wrong with each.
+// mistypedRanges are endings of a pattern that look like a CIDR range but are not valid, each with its advice.
 var mistypedRanges = []struct {
 	ending *regexp.Regexp
 	advice string
@@ -112,7 +113,8 @@ func rangeOf(address netip.Addr, length []byte) (netip.Prefix, error) {
 	return network, nil
 }
 
-// SpelledBits returns how many bits of an address the start of its text fixes, in whole octets or groups.
+// SpelledBits returns how many bits of an address are fixed by the start of its text. Only whole
+// octets or groups count, so "10.1." and "10.1.2" both fix 16.
 func SpelledBits(start []byte, isIPv4 bool) int {
 	if isIPv4 {
 		return 8 * bytes.Count(start, []byte("."))

@@ -30,7 +30,7 @@ var (
 
 // Duration parses 250ms, 1.5s, 1h30m, 7d or a bare number of seconds into
 // nanoseconds. Unlike time.ParseDuration it has days, and never rounds.
-// An error reads on from the word that was given.
+// An error's text has no subject, such as "is not a duration": the caller puts the word before it.
 func Duration(word []byte) (int64, error) {
 	var total int64
 	for rest := word; ; {
@@ -61,6 +61,7 @@ func Duration(word []byte) (int64, error) {
 	}
 }
 
+// span returns how many bytes at the start of s satisfy in.
 func span(s []byte, in func(byte) bool) int {
 	n := 0
 	for n < len(s) && in(s[n]) {

@@ -8,7 +8,7 @@ func Match(pattern, name []byte) bool {
 	return matched
 }
 
-// MatchCounting is Match, and also returns its work: about how many bytes of the pattern it has read.
+// MatchCounting is like Match, and also returns its work: about how many bytes of the pattern it has read.
 func MatchCounting(pattern, name []byte) (matched bool, steps int) {
 	// Only the latest * is ever retried, so the cost is at most the product of the lengths.
 	p, n, star, starAt := 0, 0, -1, 0

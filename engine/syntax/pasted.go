@@ -63,9 +63,9 @@ func PastedInFirstWord(line []byte) string {
 	return ""
 }
 
-// PastedAround is PastedInFirstWord for an argument of a command, whose quotes the client has
-// taken off. What follows a key's prefix may be an end user's text, and be anything. So
-// this looks only at the first character, and for a no-break space at the end.
+// PastedAround is like PastedInFirstWord, for an argument of a command, whose quotes the client
+// has already removed. The rest of a key may be any text that an end user chose, so this
+// looks only at the first character, and for a no-break space at the end.
 func PastedAround(word []byte) string {
 	first, _ := utf8.DecodeRune(word)
 	if first >= utf8.RuneSelf && (isFalseQuote(first) || isInvisible(first)) {

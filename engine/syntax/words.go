@@ -34,8 +34,8 @@ func Upper(c byte) byte {
 	return c
 }
 
-// Int parses a decimal integer. It spares the hot path strconv's generality,
-// and leaves signs and the risk of overflow to it.
+// Int parses a decimal integer. It reads up to 18 plain digits itself, which is
+// faster than strconv, and passes anything with a sign or more digits to strconv.
 func Int(word []byte) (int64, bool) {
 	const safeDigits = 18
 	var n int64

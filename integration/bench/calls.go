@@ -38,8 +38,8 @@ func (l limit) increx(key string) string {
 	return fmt.Sprintf("INCREX %s UBOUND %d EX %d ENX", key, l.burst, l.seconds)
 }
 
-// replies has, for each command, the lines in its reply and the mark of a
-// denial. For commands that do not limit, the mark is that of a miss.
+// replies has, for each command, the lines in its reply and the bytes that identify a
+// denial. For commands that do not limit, those bytes identify a miss.
 var replies = map[string]struct {
 	lines  int
 	denial string

@@ -15,7 +15,7 @@ import (
 	"throttled/persistence"
 )
 
-// populate leaves state of every kind, none of which ends within the hour but the plain token.
+// populate leaves state of every kind, none of which ends within the hour but the ID that holds no lease.
 func populate(t *testing.T, s *harness.Server) {
 	t.Helper()
 	c := s.Client(t)

@@ -31,7 +31,7 @@ type Demand struct {
 // descriptors for the peers and the disk, which therefore need no accounting of their own.
 type Shares struct {
 	Clients int
-	// Refusals are the clients past the limit that are still being told so.
+	// Refusals are the connections past the limit on clients, which stay open until they have been sent their error.
 	Refusals int
 	HTTP     int
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// GracePeriod is how long a new connection has to prove itself before another may take its place.
+// GracePeriod is how long a new connection is safe from eviction, so that it has time to sign in or send a request.
 // Without it, clients that reconnect in a storm would evict each other and none would get in.
 const GracePeriod = 100 * time.Millisecond
 
@@ -20,7 +20,7 @@ const GracePeriod = 100 * time.Millisecond
 // Only one goroutine, the accept loop, may call Acquire. The methods of a Place are safe for concurrent use.
 type Pool struct {
 	size int
-	// changed wakes Acquire when a place is released or its standing changes.
+	// changed wakes Acquire when a place is released or becomes evictable or protected.
 	changed chan struct{}
 
 	mutex sync.Mutex
@@ -111,7 +111,7 @@ func (pl *Place) Protect() (kept bool) {
 	return kept
 }
 
-// change takes the place off the list of evictable ones and calls relist, unless it is lost already.
+// change takes the place off the list of evictable ones and calls relist, unless it has been evicted or released.
 func (pl *Place) change(relist func()) {
 	pl.pool.mutex.Lock()
 	defer pl.pool.mutex.Unlock()

@@ -66,10 +66,10 @@ func parseAll(file []byte) ([]*x509.Certificate, error) {
 		}
 		certificates = append(certificates, certificate)
 	}
-	marked := max(bytes.Count(file, []byte("-BEGIN CERTIFICATE-")), bytes.Count(file, []byte("-END CERTIFICATE-")))
-	if len(certificates) < marked {
+	boundaries := max(bytes.Count(file, []byte("-BEGIN CERTIFICATE-")), bytes.Count(file, []byte("-END CERTIFICATE-")))
+	if len(certificates) < boundaries {
 		return nil, fmt.Errorf("only %d of its %d certificates can be read: look for one that is cut off or indented, or that does not start on a new line",
-			len(certificates), marked)
+			len(certificates), boundaries)
 	}
 	if len(certificates) == 0 {
 		return nil, errors.New("it has no PEM certificate in it, as UTF-8 text")

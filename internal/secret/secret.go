@@ -67,7 +67,7 @@ func (s *Secret) Load(file []byte) error {
 	return nil
 }
 
-// Values returns the accepted values, the one to use first.
+// Values returns the accepted values. The first is the one to present to others.
 func (s *Secret) Values() []string { return *s.values.Load() }
 
 // Matches reports whether guess is one of the values, in a time that depends on none of them.

@@ -20,7 +20,7 @@ const (
 	// Files are polled by name, which is all that survives an editor's rename,
 	// Kubernetes's swap of a symlink, and a file system that sends no events.
 	interval = 250 * time.Millisecond
-	// steadyPolls is how often new content must be seen again, so that a file that is being written is left alone.
+	// steadyPolls is on how many further polls new content must be the same, so that a file that is being written is left alone.
 	steadyPolls = 2
 
 	// A file of over largeFile bytes is read on only one poll in largePolls, unless its size, time or identity has changed.
@@ -36,13 +36,15 @@ type Files struct {
 	MaxSize int
 	// Load is given the contents of the files, and must keep its old value if it fails.
 	Load func(contents [][]byte) error
-	// Failed, if it is set, is told why the files cannot be used, each time that they change and cannot.
+	// Failed, if it is set, is called with the error each time that new content cannot be read or loaded.
 	Failed func(error)
 
-	taken    reading
+	// applied is the reading that was last acted on, whether or not it could be used.
+	applied  reading
 	unusable atomic.Bool
 }
 
+// reading is what one poll found: the content and status of each file, or why one could not be read.
 type reading struct {
 	contents [][]byte
 	stats    []fs.FileInfo
@@ -55,18 +57,19 @@ func (r reading) equal(other reading) bool {
 
 // Read loads the files for the first time.
 func (f *Files) Read() error {
-	f.taken = f.read()
-	return f.take()
+	f.applied = f.read()
+	return f.apply()
 }
 
 // Unusable reports whether the files as they now are have been refused. It is safe for concurrent use.
 func (f *Files) Unusable() bool { return f.unusable.Load() }
 
-func (f *Files) take() (err error) {
-	if f.taken.failure != "" {
-		err = errors.New(f.taken.failure)
+// apply passes the applied reading to Load, and records whether it could be used.
+func (f *Files) apply() (err error) {
+	if f.applied.failure != "" {
+		err = errors.New(f.applied.failure)
 	} else {
-		err = f.Load(f.taken.contents)
+		err = f.Load(f.applied.contents)
 	}
 	f.unusable.Store(err != nil)
 	if err != nil && f.Failed != nil {
@@ -87,8 +90,8 @@ func (f *Files) read() (r reading) {
 	return r
 }
 
-// isLargeAndStill reports whether the files would be slow to read, and look as they did when they were read.
-func (f *Files) isLargeAndStill(last reading) bool {
+// isLargeAndUnchanged reports whether the files would be slow to read, and look as they did when they were read.
+func (f *Files) isLargeAndUnchanged(last reading) bool {
 	size := 0
 	for i, old := range last.stats {
 		stat, err := os.Stat(f.Paths[i])
@@ -118,14 +121,14 @@ func ReadFile(path string, maxSize int) ([]byte, error) {
 func (f *Files) Follow(ctx context.Context, logger *slog.Logger) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	seen, steady := f.taken, 0
+	seen, steady := f.applied, 0
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		if steady > steadyPolls && steady%largePolls != 0 && f.isLargeAndStill(seen) {
+		if steady > steadyPolls && steady%largePolls != 0 && f.isLargeAndUnchanged(seen) {
 			steady++
 			continue
 		}
@@ -135,11 +138,11 @@ func (f *Files) Follow(ctx context.Context, logger *slog.Logger) {
 		} else {
 			seen, steady = now, 0
 		}
-		if steady != steadyPolls || seen.equal(f.taken) {
+		if steady != steadyPolls || seen.equal(f.applied) {
 			continue
 		}
-		f.taken = seen
-		if err := f.take(); err != nil {
+		f.applied = seen
+		if err := f.apply(); err != nil {
 			logger.Error("a file changed and cannot be used, so the old value stays", "files", f.Paths, "error", err)
 		} else {
 			logger.Info("a file changed and was read again", "files", f.Paths)

@@ -24,7 +24,8 @@ func (h *Hint) SlotSpan(hash uint64) prefetch.Span {
 	return prefetch.Span{First: first, Last: first + 16}
 }
 
-// Large reports whether the table has outgrown what a cache keeps of each of an engine's many.
+// Large reports whether the table is worth prefetching from. An engine has hundreds
+// of tables, and they all fit in the processor's cache only while each is small.
 func (h *Hint) Large() bool { return h.slots.Load() > 128 }
 
 func (h *Hint) update(slots []uint32) {
@@ -32,13 +33,15 @@ func (h *Hint) update(slots []uint32) {
 	h.slots.Store(uint64(len(slots)))
 }
 
-// maxReach bounds how much of a record is prefetched.
-const maxReach = 256
+// maxPrefetchSize bounds how much of a record is prefetched.
+const maxPrefetchSize = 256
 
-// growthMemory is for how many lookups a record that outgrew its place is taken as a sign that others will.
+// A record that outgrows its place moves to the end of the arena, and others are then likely
+// to do the same. So the next growthMemory lookups that find a record prefetch that end too.
 const growthMemory = 8
 
-// AppendRecordSpans appends where the record that hash most likely names is, and where it may have to go.
+// AppendRecordSpans appends the memory to prefetch for a hash: the first record whose tag
+// matches, and the end of the arena if a record is likely to be written there.
 func (t *Table) AppendRecordSpans(spans []prefetch.Span, hash uint64) []prefetch.Span {
 	arena := uintptr(unsafe.Pointer(unsafe.SliceData(t.arena)))
 	if len(t.slots) != 0 {
@@ -46,7 +49,7 @@ func (t *Table) AppendRecordSpans(spans []prefetch.Span, hash uint64) []prefetch
 		for i := t.home(hash); t.slots[i] != emptySlot; i = t.next(i) {
 			if t.slots[i]^tag <= t.offsetMask {
 				first := arena + uintptr(t.slots[i]^tag)
-				spans = append(spans, prefetch.Span{First: first, Last: first + t.reach})
+				spans = append(spans, prefetch.Span{First: first, Last: first + t.prefetchSize})
 				if t.growing == 0 {
 					return spans
 				}
@@ -56,5 +59,5 @@ func (t *Table) AppendRecordSpans(spans []prefetch.Span, hash uint64) []prefetch
 		}
 	}
 	end := arena + uintptr(len(t.arena))
-	return append(spans, prefetch.Span{First: end, Last: end + t.reach})
+	return append(spans, prefetch.Span{First: end, Last: end + t.prefetchSize})
 }

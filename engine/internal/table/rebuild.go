@@ -9,16 +9,16 @@ import (
 	"github.com/edsrzf/mmap-go"
 )
 
-// Pages cost nothing until they are first written, and then a fault each, which
-// is more than copying them. So an arena is mapped with much room to grow, and
-// is compacted where it lies.
+// A mapped page costs nothing until it is first written. It then costs a page fault,
+// which takes longer than copying the page. So an arena is mapped with much room to
+// grow, and is compacted in place instead of into new memory.
 
-// arenaSize is how large an arena to map for the records and extra bytes more.
+// arenaSize returns the size of a new arena for the present records and extra further bytes.
 func (t *Table) arenaSize(extra int) int {
 	return firstOffset + extra + max(256*t.minSlots, min(4*t.liveBytes, 2*MaxBytes-1<<20))
 }
 
-// compactAt is the length of arena at which a third of it is waste.
+// compactAt returns the length at which the arena is compacted, because about a third of it is deleted records.
 func (t *Table) compactAt(extra int) int { return extra + t.liveBytes + t.liveBytes/2 + 32*t.minSlots }
 
 // makeRoom makes room for one more record of that size.
@@ -40,7 +40,7 @@ func (t *Table) rebuild(arena mmap.MMap) {
 		t.slots = unsafe.Slice((*uint32)(unsafe.Pointer(&t.slotMemory[0])), slots)
 		t.hint.update(t.slots)
 	}
-	clear(t.slots) // also of new memory: a page that is first read and then written faults twice
+	clear(t.slots) // New memory is cleared too, because a page that is first read and then written faults twice.
 	t.arenaMemory, t.arena = arena, arena[:firstOffset]
 	t.offsetMask = 1<<bits.Len(uint(len(arena))) - 1
 	t.usedSlots = 0

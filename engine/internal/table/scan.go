@@ -24,7 +24,7 @@ func (t *Table) Scan(from uint64, count int, visit func(*Record)) (next uint64) 
 	next = min(from+max(1, uint64(count)*ScanEnd/uint64(t.records)), ScanEnd)
 	slot := t.home(from)
 	homes := t.home(next-1) - slot + 1
-	// A record lies between its home and the next empty slot.
+	// A record's slot lies between the slot where its search starts and the next empty one.
 	for seen := 0; seen < len(t.slots) && (seen < homes || t.slots[slot] != emptySlot); seen++ {
 		if t.slots[slot] > vacatedSlot {
 			r := recordAt(t.arena, int(t.slots[slot]&t.offsetMask))

@@ -5,19 +5,20 @@ import (
 	"time"
 )
 
-// A sweep reads every record, however few have expired. So after one a table sits
-// out another for each recordsPerRest, which keeps sweeping to a few hundredths of a core.
-// That is counted in sweeps and not in time, which stands still on an idle replica.
-const recordsPerRest, maxRest = 2000, 19
+// A sweep reads every record, however few have expired. So a table that has been swept
+// skips one later sweep for every recordsPerSkip records that it holds, up to maxSkips. That
+// keeps sweeping to a few hundredths of a core. The pause is counted in sweeps, because
+// time stands still on an idle replica.
+const recordsPerSkip, maxSkips = 2000, 19
 
-// Sweep drops the records that have expired by now, unless spare says otherwise,
+// Sweep drops the records that have expired by now, except those for which spare is true,
 // and gives memory back once enough of the arena is waste. Unless it is urgent,
-// it may leave expired records to one of the next maxRest sweeps.
+// it may leave expired records to one of the next maxSkips sweeps.
 func (t *Table) Sweep(now int64, urgent bool, spare func(*Record) bool) {
 	defer func() { t.inserted = 0 }()
-	resting := t.rest > 0 && !urgent
-	t.rest = max(0, t.rest-1)
-	if (t.soonest > now || resting) && !t.wasteful() {
+	skipping := t.sweepsToSkip > 0 && !urgent
+	t.sweepsToSkip = max(0, t.sweepsToSkip-1)
+	if (t.soonest > now || skipping) && !t.wasteful() {
 		return
 	}
 	defer t.group.notePause(time.Now())
@@ -32,7 +33,7 @@ func (t *Table) Sweep(now int64, urgent bool, spare func(*Record) bool) {
 			t.remove(r, int(t.Find(r.Name(), t.group.Hash(r.Name())).slot))
 		}
 	}
-	t.rest = min(t.records/recordsPerRest, maxRest)
+	t.sweepsToSkip = min(t.records/recordsPerSkip, maxSkips)
 	if t.records == 0 {
 		t.Clear()
 	} else if t.wasteful() {
@@ -40,8 +41,9 @@ func (t *Table) Sweep(now int64, urgent bool, spare func(*Record) bool) {
 	}
 }
 
-// wasteful reports whether a new arena is worth its page faults: an eighth of
-// this one is waste, beyond what new records will use within some 64 sweeps.
+// wasteful reports whether a new arena is worth its page faults: it is once an eighth
+// of this one is unused, not counting what new records will fill within about 64 sweeps,
+// and in any case once half of it is unused.
 func (t *Table) wasteful() bool {
 	resident := max(len(t.arena), t.touched)
 	return resident-t.liveBytes > firstOffset+min(resident/8+64*t.inserted, resident/2)

@@ -1,5 +1,6 @@
-// Package table owns the memory that limits live in: a hash table of named,
-// expiring byte records. It knows nothing of what the bytes mean.
+// Package table is the hash table inside each shard of the store: named records of
+// bytes that expire, kept outside the Go heap. It knows nothing of what the bytes
+// mean, or of locks and transactions.
 package table
 
 import (
@@ -13,7 +14,9 @@ import (
 )
 
 const (
-	// A slot is empty, vacated, or a record's offset under some bits of its hash.
+	// A slot of the index is empty, or vacated by a deleted record, or in use. One in use has a
+	// record's offset in its low bits, and in the rest a tag: some bits of the record's hash.
+	// Offsets start at firstOffset, so that none looks like an empty or a vacated slot.
 	emptySlot   = 0
 	vacatedSlot = 1
 	firstOffset = 2
@@ -38,8 +41,8 @@ type Group struct {
 	LongestPause atomic.Int64
 }
 
-// Hash returns the hash that the tables of the group file name under. They
-// leave its top byte to the caller, for choosing among them.
+// Hash returns the hash of a record's name, which is the same in every table of the group.
+// The tables do not use its top byte, so the caller can choose a table by it.
 func (g *Group) Hash(name []byte) uint64 { return maphash.Bytes(g.Seed, name) }
 
 func (g *Group) notePause(start time.Time) {
@@ -65,9 +68,9 @@ type Table struct {
 	version uint32
 	// soonest is no later than the earliest expiry.
 	soonest int64
-	// reach is a running mean of the sizes of new records.
-	reach uintptr
-	// growing counts down from growthMemory.
+	// prefetchSize is how much of a record is prefetched: a running mean of the sizes of new records.
+	prefetchSize uintptr
+	// growing is for how many more lookups the end of the arena is prefetched too. See growthMemory.
 	growing int
 
 	records   int
@@ -78,8 +81,8 @@ type Table struct {
 	touched int
 	// inserted is the bytes of the records that are new since Sweep was last called.
 	inserted int
-	// rest is how many sweeps the table will sit out.
-	rest                    int
+	// sweepsToSkip is how many calls of Sweep may pass before the table is read again.
+	sweepsToSkip            int
 	slotMemory, arenaMemory mmap.MMap
 	group                   *Group
 	hint                    *Hint
@@ -92,7 +95,8 @@ func New(group *Group, hint *Hint, minSlots int) Table {
 	return Table{group: group, hint: hint, minSlots: minSlots, soonest: math.MaxInt64}
 }
 
-// Cursor is the outcome of a search, which saves a write a second one.
+// Cursor is the result of a search. Put takes one, so that a write need not search
+// again. Its Record is nil if the name was not found.
 type Cursor struct {
 	*Record
 	slot    uint32
@@ -105,6 +109,7 @@ func (t *Table) Len() int { return t.records }
 // Full reports whether the table has reached MaxBytes.
 func (t *Table) Full() bool { return t.liveBytes >= MaxBytes }
 
+// homeAmong returns the home of a hash in an index of that many slots: the slot at which its search starts.
 func homeAmong(slots, hash uint64) int { return int(uint64(uint32(hash)) * slots >> 32) }
 
 func (t *Table) home(hash uint64) int { return homeAmong(uint64(len(t.slots)), hash) }
@@ -142,7 +147,7 @@ func (t *Table) Refresh(c *Cursor, name []byte, hash uint64) {
 }
 
 // Put stores a copy of value under name; an expiry of 0 deletes instead.
-// c is an up-to-date search for name. Neither name nor value may lie in the table.
+// c must be an up-to-date result of Find for name. Neither name nor value may lie in the table.
 func (t *Table) Put(c *Cursor, name []byte, hash uint64, value []byte, expires int64) {
 	slack := 0
 	if r := c.Record; r != nil {
@@ -178,7 +183,7 @@ func (t *Table) remove(r *Record, slot int) {
 	t.forget(r)
 }
 
-// forget takes r out of the accounts, and leaves its slot to the caller.
+// forget deletes r from the arena and from the counts. The caller must free its slot or rebuild the index.
 func (t *Table) forget(r *Record) {
 	r.setExpires(0)
 	t.version++
@@ -200,7 +205,7 @@ func (t *Table) insert(name []byte, hash uint64, value []byte, slack int, expire
 	binary.LittleEndian.PutUint16(r.nameLength[:], uint16(len(name)))
 	copy(r.Name(), name)
 	t.fill(r, value, slack, expires)
-	t.reach = (3*t.reach + uintptr(min(size, maxReach))) / 4
+	t.prefetchSize = (3*t.prefetchSize + uintptr(min(size, maxPrefetchSize))) / 4
 	t.version++
 	t.records++
 	t.inserted += size
@@ -211,7 +216,7 @@ func (t *Table) insert(name []byte, hash uint64, value []byte, slack int, expire
 	t.group.Bytes.Add(int64(size + indexShare))
 }
 
-// index files the record at an offset under hash.
+// index enters the record at an offset into the first free slot from its home on.
 func (t *Table) index(hash uint64, offset int) {
 	slot := t.home(hash)
 	for t.slots[slot] > vacatedSlot {

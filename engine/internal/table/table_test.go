@@ -142,13 +142,13 @@ func (w *twins) churn(first, count int, expires int64) {
 }
 
 func TestLargeTableRestsBetweenSweeps(t *testing.T) {
-	const lasting = 2 * recordsPerRest
+	const lasting = 2 * recordsPerSkip
 	w, never := newTwins(t), func(*Record) bool { return false }
 	w.churn(0, lasting, 100)
 	for i := range 3 {
 		w.churn(lasting+i, 1, int64(1+i))
 	}
-	// The rest ends although time stands still.
+	// The table stops skipping sweeps although time stands still.
 	for _, step := range []struct {
 		now    int64
 		urgent bool

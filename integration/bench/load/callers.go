@@ -79,7 +79,7 @@ func (g *callers) call(ctx context.Context, c caller, start time.Time, result *R
 func DialTLS(addr string, shape Shape, config *tls.Config) (Generator, error) {
 	g := newCallers(shape)
 	for range shape.Connections {
-		conn, err := tls.DialWithDialer(&net.Dialer{Timeout: patience}, "tcp", addr, config)
+		conn, err := tls.DialWithDialer(&net.Dialer{Timeout: replyTimeout}, "tcp", addr, config)
 		if err != nil {
 			g.Close()
 			return nil, err
@@ -101,7 +101,7 @@ type stream struct {
 func (s *stream) prepare(src *source) { s.batch.next(src) }
 
 func (s *stream) exchange(context.Context) (int, error) {
-	if err := s.conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := s.conn.SetDeadline(time.Now().Add(replyTimeout)); err != nil {
 		return 0, err
 	}
 	if _, err := s.conn.Write(s.batch.request); err != nil {

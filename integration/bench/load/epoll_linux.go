@@ -93,8 +93,8 @@ func (g *eventLoop) Run(ctx context.Context, calls int) (Result, error) {
 			r.quota = min(r.quota, int(r.now().Seconds()*float64(g.options.Rate)))
 			continue
 		}
-		if r.result.stopped() && r.now() > r.result.Elapsed+patience {
-			return Result{}, fmt.Errorf("the server is over %v behind", patience)
+		if r.result.stopped() && r.now() > r.result.Elapsed+replyTimeout {
+			return Result{}, fmt.Errorf("the server is over %v behind", replyTimeout)
 		}
 		if err := r.step(); err != nil {
 			return Result{}, err
@@ -138,8 +138,8 @@ func (r *run) step() error {
 	}
 	if len(ready) > 0 {
 		r.lastHeard = began
-	} else if began-r.lastHeard > patience {
-		return fmt.Errorf("no reply in %v", patience)
+	} else if began-r.lastHeard > replyTimeout {
+		return fmt.Errorf("no reply in %v", replyTimeout)
 	}
 	r.polled = r.options.Spin && len(ready) == 0 && r.sent == sentBefore
 	for _, event := range ready {

@@ -8,10 +8,11 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 )
 
-// patience is how long a server may leave a batch unanswered.
-const patience = 30 * time.Second
+// replyTimeout is how long a server may leave a batch unanswered.
+const replyTimeout = 30 * time.Second
 
-// A Shape is traffic apart from its amount. Each connection writes Depth calls
+// A Shape describes traffic in all but its amount: the calls, the keys and the connections.
+// Each connection writes Depth calls
 // at once, and reads all their replies before it writes again.
 type Shape struct {
 	Script      Script

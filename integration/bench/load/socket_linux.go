@@ -15,7 +15,7 @@ import (
 // dialSocket returns a connected, non-blocking descriptor that Go's own poller
 // does not watch.
 func dialSocket(addr string, resp3 bool) (fd int, err error) {
-	conn, err := net.DialTimeout("tcp", addr, patience)
+	conn, err := net.DialTimeout("tcp", addr, replyTimeout)
 	if err != nil {
 		return 0, err
 	}
@@ -40,7 +40,7 @@ func greet(conn net.Conn, resp3 bool) error {
 	if resp3 {
 		greeting = "HELLO 3\r\n" + greeting
 	}
-	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(replyTimeout)); err != nil {
 		return err
 	}
 	if _, err := io.WriteString(conn, greeting); err != nil {

@@ -61,11 +61,13 @@ func (r *Reader) Next(args *[][]byte, allowance Allowance) (frame []byte, err *c
 // frame is first scanned to its end, so that no memory is spent on its arguments before it has been reserved.
 func (r *Reader) array(data []byte, allowance Allowance, args *[][]byte) (whole bool, err *call.Error) {
 	if r.partial.size == 0 {
-		if whole, _ := r.partial.array(data[:min(len(data), maxSmallCommand)], allowance, args); whole {
+		whole, _ = r.partial.array(data[:min(len(data), maxSmallCommand)], allowance, args)
+		if whole {
 			return true, nil
 		}
 	}
-	if whole, err := r.partial.array(data, allowance, nil); !whole {
+	whole, err = r.partial.array(data, allowance, nil)
+	if !whole {
 		return false, err
 	}
 	if !r.memory.Resize(cap(r.buffer) + r.partial.arguments*ArgumentSize) {
