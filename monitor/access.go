@@ -64,7 +64,7 @@ func (s *Server) requireKeyAccess(next http.Handler) http.Handler {
 
 func (s *Server) maySeeKeys(r *http.Request) bool { return s.userOf(r).Has(service.Use) }
 
-// userOf returns who has made a request, or nil for a stranger. The user name in the request does not matter.
+// userOf returns who has made a request, or nil if it lacks a valid password. The user name in the request does not matter.
 func (s *Server) userOf(r *http.Request) *service.User {
 	_, password, _ := r.BasicAuth()
 	users := s.options.Service.Users

@@ -54,7 +54,7 @@ type conn struct {
 	readsDirectly bool
 	// smallReads counts the latest reads in a row that an event loop could have served.
 	smallReads int
-	// waitedForCommit says that the client's latest calls did.
+	// waitedForCommit says that the client's latest calls had to wait for a commit.
 	waitedForCommit bool
 
 	// sessionMutex is held to change the session, and by other connections to read it.
@@ -234,7 +234,7 @@ func (c *conn) close() {
 	c.login.place.Release()
 }
 
-// setSession replaces the session. If the client is now signed in, that lifts the bounds on a stranger.
+// setSession replaces the session. If the client is now signed in, that lifts the bounds that apply before AUTH.
 func (c *conn) setSession(next session) {
 	c.sessionMutex.Lock()
 	defer c.sessionMutex.Unlock()

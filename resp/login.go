@@ -11,7 +11,7 @@ import (
 const (
 	// loginTimeout is how long a client has for its TLS handshake and AUTH together.
 	loginTimeout = 10 * time.Second
-	// maxLoginCommands bounds the commands before AUTH, and so the replies that can pile up for a stranger.
+	// maxLoginCommands bounds the commands before AUTH, and so the replies that can pile up until then.
 	maxLoginCommands = 100
 	// loginBudget is the memory that all clients share, before AUTH, for commands that outgrow their first buffer.
 	loginBudget = 8 << 20

@@ -26,7 +26,7 @@ type sharedBatch struct {
 	clients []*loopClient
 	// commands is how many they have sent.
 	commands int
-	// takeOver is that timer. It closes takenOver once the clients are out of the loop.
+	// takeOver is the timer that replaces a slow batch. It closes takenOver once the clients are out of the loop.
 	takeOver  *time.Timer
 	takenOver chan struct{}
 }

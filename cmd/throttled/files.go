@@ -56,7 +56,7 @@ func (l *watchList) add(flags string, load func([][]byte) error, paths ...string
 func (l *watchList) addRules(path string, file *cluster.RuleFile) {
 	files := watchedFiles{"--rules", &watch.Files{Paths: []string{path}, MaxSize: rules.MaxFile}}
 	files.Load = func(contents [][]byte) error { return file.Update(contents[0]) }
-	files.Failed = func(err error) { file.Spoil(files.explain(err)) }
+	files.Failed = func(err error) { file.SetError(files.explain(err)) }
 	_ = files.Read()
 	*l = append(*l, files)
 }

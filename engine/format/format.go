@@ -15,7 +15,7 @@ type Version uint8
 
 // The versions.
 const (
-	// V1 is the format of release 0.1.0.
+	// V1 is the format of release 0.1.0, which the tests also call release 1.
 	V1 Version = 1
 	V2 Version = 2
 

@@ -173,7 +173,7 @@ func (e *Epoch) awaitingLease(b *call.Batch, receipt engine.Receipt) Decision {
 func (e *Epoch) isRenewalDue(age time.Duration, receipt engine.Receipt) bool {
 	hasShortLivedWrites := receipt.WroteIn > receipt.Change
 	if hasShortLivedWrites && !e.config.Relaxed {
-		// Their entry takes longer to commit than an empty one, so it is cut sooner.
+		// An entry with such writes takes longer to commit than an empty one, so it is cut sooner.
 		return age >= leaseTime/3 || e.size.open.Load() > maxUnawaitedBytes
 	}
 	return age >= leaseTime/2 && !e.config.Lone
@@ -245,7 +245,7 @@ func (e *Epoch) close() {
 // next one its wait for the horizon. Calls that come meanwhile are not applied.
 func (e *Epoch) Drain() {
 	e.journal.Seal()
-	// An entry that was being cut during the seal is not a closing one, so this may take two.
+	// An entry that was being cut while the journal was sealed does not close the epoch, so this may take two commits.
 	if e.Barrier().Wait() == Answered && !e.closed.Load() {
 		e.Barrier().Wait()
 	}

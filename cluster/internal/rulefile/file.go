@@ -44,15 +44,15 @@ type fileReading struct {
 func (f *File) Update(text []byte) error {
 	file, _, err := rules.ReadFile(text, time.Now().UnixNano())
 	if err != nil {
-		f.Spoil(err)
+		f.SetError(err)
 		return err
 	}
 	f.current.Store(&fileReading{file: file})
 	return nil
 }
 
-// Spoil records that the file cannot be used, and why.
-func (f *File) Spoil(err error) { f.current.Store(&fileReading{err: err}) }
+// SetError records that the file cannot be used, and why.
+func (f *File) SetError(err error) { f.current.Store(&fileReading{err: err}) }
 
 // read returns the file or its error. Both are nil for a node that has no rules file.
 func (f *File) read() (*rules.File, error) {
@@ -73,7 +73,7 @@ func (f *File) Err() error {
 type Vote string
 
 const (
-	// Abstention comes from a node whose file is invalid, and from release 1.
+	// Abstention comes from a node whose file is invalid, and from release 0.1.0.
 	Abstention Vote = ""
 	noFile     Vote = "none"
 )
