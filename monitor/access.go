@@ -64,7 +64,8 @@ func (s *Server) requireKeyAccess(next http.Handler) http.Handler {
 
 func (s *Server) maySeeKeys(r *http.Request) bool { return s.userOf(r).Has(service.Use) }
 
-// userOf returns who has made a request, or nil if it lacks a valid password. The user name in the request does not matter.
+// userOf returns who has made a request, or nil if that is no user. The user name in the request does not
+// matter. If the server has no password, a request that names this host is from the default user.
 func (s *Server) userOf(r *http.Request) *service.User {
 	_, password, _ := r.BasicAuth()
 	users := s.options.Service.Users
