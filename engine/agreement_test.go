@@ -112,7 +112,7 @@ func TestLongTimelinesAgreeWithTheModel(t *testing.T) {
 func longTimelineCall(d dice, algorithm string, i int) request {
 	c := clause{"k", spec{algorithm: algorithm, count: 5000, period: 8 * second}, 1 + d.Int64N(3), fmt.Sprint(i)}
 	r := request{op: "TAKE"}
-	// Other slices, and other lives, put marks among those that are there.
+	// Other slices, and other lives, put entries among those that are there.
 	if algorithm == "sliding-window" {
 		c.size = pick(d, 7, 997, 998, 999, 1000, 1+d.Int64N(1000))
 	} else if algorithm == "concurrency" && d.oneIn(3) {

@@ -105,8 +105,8 @@ func (all checks) grant(c *call.Call, d *call.Decision) error {
 }
 
 // deny makes a denial final, which starts any PENALTY, and returns its wait.
-// A call that is willing to wait for patience may be sent again that much sooner.
-func (all checks) deny(slack, patience int64) (wait int64) {
+// A call that is willing to wait for maxWait may be sent again that much sooner.
+func (all checks) deny(slack, maxWait int64) (wait int64) {
 	for i := range all {
 		if c := &all[i]; c.key != nil && c.wait > 0 && c.state.Penalize() {
 			c.changed, c.wait = true, c.state.Wait(c.cost, slack)
@@ -116,7 +116,7 @@ func (all checks) deny(slack, patience int64) (wait int64) {
 	if wait == limit.Never {
 		return wait
 	}
-	return max(0, wait-patience)
+	return max(0, wait-maxWait)
 }
 
 // retryIn returns when a denied call should try again, and whether it can still pass in the time that it has left.

@@ -127,7 +127,7 @@ func FuzzApply(f *testing.F) {
 		_, change := n.journal.Cut(nil)
 		f.Add(change)
 	}
-	f.Add([]byte("P\x01\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00t")) // a token with no value
+	f.Add([]byte("P\x01\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00t")) // an ID with no value
 	f.Fuzz(func(t *testing.T, change []byte) {
 		n, copied := newNode(t), newNode(t)
 		if n.Apply(change) != nil {

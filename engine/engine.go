@@ -32,7 +32,7 @@ type Options struct {
 type Engine struct {
 	options Options
 	store   *store.Store
-	// rules and format change only while the store's gate is held alone. format is a format.Version.
+	// rules and format change only while the store's global lock is held alone. format is a format.Version.
 	rules  rules.Set
 	format atomic.Uint32
 	// loading is held while a text of rules is read, so that only one at a time takes memory and a core.
@@ -62,8 +62,8 @@ func (e *Engine) Close() { e.Clear() }
 
 // Clear drops all state, rules included, and returns to format 1. That is the state of a replica before its first entry.
 func (e *Engine) Clear() {
-	e.store.Gate.Lock()
-	defer e.store.Gate.Unlock()
+	e.store.GlobalLock.Lock()
+	defer e.store.GlobalLock.Unlock()
 	e.rules = rules.Set{}
 	e.setFormat(format.V1)
 	e.store.Clear()
@@ -86,8 +86,8 @@ func (e *Engine) Format() format.Version { return format.Version(e.format.Load()
 
 // Upgrade raises the engine's format. No journal may be open.
 func (e *Engine) Upgrade(to format.Version) {
-	e.store.Gate.Lock()
-	defer e.store.Gate.Unlock()
+	e.store.GlobalLock.Lock()
+	defer e.store.GlobalLock.Unlock()
 	e.setFormat(max(to, e.Format()))
 }
 
@@ -113,8 +113,8 @@ type Stats struct {
 // Stats reads the engine's size.
 func (e *Engine) Stats() Stats {
 	keys, records := e.store.Len()
-	e.store.Gate.RLock()
-	defer e.store.Gate.RUnlock()
+	e.store.GlobalLock.RLock()
+	defer e.store.GlobalLock.RUnlock()
 	size := e.rules.Size()
 	return Stats{
 		Keys: keys, Records: records, Rules: int(size.Rules), LongestPause: e.store.LongestPause(),
@@ -124,15 +124,15 @@ func (e *Engine) Stats() Stats {
 
 // Rules returns the rules as CL.RULE LIST has them, in no order. Temporary ones that have just ended may be among them.
 func (e *Engine) Rules() []*rules.Rule {
-	e.store.Gate.RLock()
-	defer e.store.Gate.RUnlock()
+	e.store.GlobalLock.RLock()
+	defer e.store.GlobalLock.RUnlock()
 	return e.rules.Listed(e.store.Floor())
 }
 
 // FileDigest returns the digest of the file that owns the rules, or "" if none does.
 func (e *Engine) FileDigest() string {
-	e.store.Gate.RLock()
-	defer e.store.Gate.RUnlock()
+	e.store.GlobalLock.RLock()
+	defer e.store.GlobalLock.RUnlock()
 	return e.rules.FileDigest()
 }
 

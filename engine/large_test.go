@@ -140,7 +140,7 @@ func TestDeletingALargeKeyIsASmallChange(t *testing.T) {
 	}
 	r.commitAll()
 	r.replica.expectSameAs(n, "the replica")
-	expectBetween(t, "the records left", r.replica.Stats().Records, 5, 5) // the key, two leases, a token and its roster
+	expectBetween(t, "the records left", r.replica.Stats().Records, 5, 5) // the key, two leases, an ID and its generation
 	n.expect("1", "RENEW k 7")
 }
 

@@ -80,7 +80,7 @@ func TestShadowDoesNotFailACallAtTheCap(t *testing.T) {
 	n.expect("OK", "REPORT k 50")
 }
 
-func TestTokenIsFreedSoonAfterItsLease(t *testing.T) {
+func TestIDIsFreedSoonAfterItsLease(t *testing.T) {
 	t.Parallel()
 	for _, end := range []string{"RELEASE k a", "DEL k", "PEEK k concurrency 1 1m"} {
 		n := newNode(t)

@@ -144,11 +144,11 @@ func (m model) decide(r request, now int64, guess call.Decision) (answer call.De
 	if !ok {
 		return answer, false
 	}
-	var ahead, patience int64
+	var ahead, waitKeyword int64
 	if a := demands[0].algorithm; len(demands) == 1 && (a == "token-bucket" || a == "leaky-bucket") {
 		ahead = r.within
-	} else if r.patience == "WAIT" {
-		patience = r.within
+	} else if r.waitKeyword == "WAIT" {
+		waitKeyword = r.within
 	}
 	findWaits := func() {
 		for _, d := range demands {
@@ -176,7 +176,7 @@ func (m model) decide(r request, now int64, guess call.Decision) (answer call.De
 				return call.Decision{}, false
 			}
 		}
-	case answer.Wait <= patience:
+	case answer.Wait <= waitKeyword:
 		answer.Retry = true
 	default:
 		for _, d := range demands {
@@ -186,7 +186,7 @@ func (m model) decide(r request, now int64, guess call.Decision) (answer call.De
 			}
 		}
 		if answer.Wait != limit.Never {
-			answer.Wait -= patience
+			answer.Wait -= waitKeyword
 		}
 	}
 	for _, d := range demands {

@@ -16,16 +16,12 @@ func takePlain(r *run, c *call.Call) bool {
 		return false
 	}
 	clause := &c.Clauses[0]
-	l := clause.Limit
-	var rule *rules.Rule
-	if r.rules.Len() > 0 {
-		rule, _ = r.rules.Enforced(clause.Key, clause.Rule, clause.Lookup.Rule, r.view())
-		if rule.Blocks() {
-			return false
-		}
-		if l == nil && rule != nil && len(rule.Limits) == 1 && !rule.Adapts() {
-			l = &rule.Limits[0]
-		}
+	l, rule := clause.Limit, clause.Lookup.Enforced
+	if rule.Blocks() {
+		return false
+	}
+	if l == nil && rule != nil && len(rule.Limits) == 1 && !rule.Adapts() {
+		l = &rule.Limits[0]
 	}
 	if l == nil || l.DeniesAll() || l.PerCall() || clause.Cost == 0 || l.HasLeases() != (clause.Lease != nil) {
 		return false
@@ -46,7 +42,6 @@ func takePlain(r *run, c *call.Call) bool {
 	countClause(r, c, clause, rule)
 	if !c.Limited && r.rules.HasShadows() {
 		takeInShadow(r, c)
-		r.tx.Discard()
 	}
 	return true
 }
@@ -67,7 +62,7 @@ func takeQuickly(r *run, c *call.Call, l *limit.Limit, record *store.Key) bool {
 	if c.ID != nil && c.Limited {
 		r.tx.Discard()
 	} else if c.ID != nil {
-		auxiliary.IDs{Tx: r.tx}.Remember(c, nil)
+		auxiliary.IDs{Tx: r.tx}.Remember(c, nil, r.engine.Format())
 		r.tx.CommitPastCap()
 	}
 	return true

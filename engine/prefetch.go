@@ -12,9 +12,11 @@ import (
 // A lookup is two cache misses in a row, so each goes through two steps, and a step serves several calls at once.
 type prefetcher struct {
 	// The calls before begun have had the first step, and those before ready both.
-	begun, ready int
-	calls        int
-	withRules    bool
+	begun, ready           int
+	calls                  int
+	withRules, withShadows bool
+	// previous has the key of each clause of the call before. A key that many calls share is in the cache already.
+	previous [call.MaxClauses]uint64
 
 	records store.Prefetcher
 	rules   rules.Prefetcher
@@ -34,7 +36,7 @@ const (
 
 func (p *prefetcher) begin(r *run, calls int, alone bool) {
 	// A batch that runs alone may change the rules between a prefetch and its call.
-	p.withRules = !alone && rules.WorthPrefetching(r.rules)
+	p.withRules, p.withShadows = !alone && rules.WorthPrefetching(r.rules), !alone && r.rules.HasShadows()
 	p.begun, p.ready, p.calls = 0, 0, calls
 	if calls == 1 || r.engine.options.NoShortCuts || !p.withRules && r.engine.Memory() < cacheSize {
 		p.ready = calls
@@ -68,7 +70,9 @@ func (p *prefetcher) add(r *run, c *call.Call) {
 	for i := range min(len(c.Clauses), call.MaxClauses) {
 		clause := &c.Clauses[i]
 		hash := clause.Lookup.KeyHash
-		p.spans = p.records.Add(p.spans, s.KeyRef(hash))
+		if hash != p.previous[i] {
+			p.previous[i], p.spans = hash, p.records.Add(p.spans, s.KeyRef(hash))
+		}
 		if clause.Lease != nil && s.OwnedRef(hash, 0).ShardIsLarge() {
 			_, ref := auxiliary.Leases{Tx: r.tx}.Locate(clause, false, false)
 			p.spans = p.records.Add(p.spans, ref)
@@ -77,8 +81,9 @@ func (p *prefetcher) add(r *run, c *call.Call) {
 		if p.withRules {
 			p.spans = p.rules.Add(p.spans, r.rules, clause.Key, &clause.Lookup.Rule)
 		}
-		if r.rules.HasShadows() && r.rules.Shadowing(clause.Key, clause.Rule) != nil {
-			p.spans = p.records.Add(p.spans, s.AuxiliaryRef(auxiliary.ShadowName(r.tx, clause.Key)))
+		if p.withShadows && r.shadowOf(clause) != nil {
+			_, ref := auxiliary.LocateShadow(r.tx, clause)
+			p.spans = p.records.Add(p.spans, ref)
 			r.tx.Discard()
 		}
 	}

@@ -86,7 +86,7 @@ type clause struct {
 type request struct {
 	op          string
 	clauses     []clause
-	patience    string
+	waitKeyword string
 	within, age int64
 }
 
@@ -109,8 +109,8 @@ func (r request) String() string {
 		clauses = append(clauses, fmt.Sprintf("%s %s COST %d LEASE %s", c.key, c.spec, c.cost, c.lease))
 	}
 	text := r.op + " " + strings.Join(clauses, " AND ")
-	if r.patience != "" {
-		text += " " + r.patience + " " + duration(r.within)
+	if r.waitKeyword != "" {
+		text += " " + r.waitKeyword + " " + duration(r.within)
 	}
 	return text
 }
@@ -251,7 +251,7 @@ func (g *traffic) take() request {
 		r.clauses = append(r.clauses, g.clause())
 	}
 	if g.oneIn(3) {
-		r.patience, r.within = "RESERVE", min(g.span(r.clauses[0].spec), day)
+		r.waitKeyword, r.within = "RESERVE", min(g.span(r.clauses[0].spec), day)
 	}
 	return r
 }
@@ -280,8 +280,8 @@ func (g *traffic) next() request {
 	case roll < 35:
 		first.cost *= pick[int64](g.dice, -1, -1, 1)
 		return request{op: "ADJUST", clauses: r.clauses[:1], age: pick(g.dice, ageless, g.span(first.spec), g.span(first.spec)+first.period)}
-	case roll < 60 && r.patience != "" && !strings.Contains(r.String(), "concurrency"):
-		r.patience = "WAIT" // on a lease it polls, of which the model knows nothing
+	case roll < 60 && r.waitKeyword != "" && !strings.Contains(r.String(), "concurrency"):
+		r.waitKeyword = "WAIT" // on a lease it polls, of which the model knows nothing
 	}
 	return r
 }

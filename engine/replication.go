@@ -68,8 +68,8 @@ func (e *Engine) applyShared(kind byte, text []byte) (err error) {
 	if err != nil {
 		return err
 	}
-	e.store.Gate.Lock()
-	defer e.store.Gate.Unlock()
+	e.store.GlobalLock.Lock()
+	defer e.store.GlobalLock.Unlock()
 	switch {
 	case kind == changeSetRule:
 		for _, rule := range read.All() {
@@ -100,9 +100,9 @@ func (e *Engine) Dump(step int, dst []byte) []byte {
 }
 
 func (e *Engine) dumpRules(dst []byte) []byte {
-	e.store.Gate.RLock()
+	e.store.GlobalLock.RLock()
 	version, snapshot := e.Format(), e.rules.Snapshot()
-	e.store.Gate.RUnlock()
+	e.store.GlobalLock.RUnlock()
 	if version >= format.V2 {
 		dst = store.AppendShared(dst, changeFormat, []byte{byte(version)})
 	}

@@ -42,21 +42,17 @@ func (v *resolver) begin(index int) *call.Clause {
 
 // enforced makes the checks that decide the call. It goes on after an error, to learn of any BLOCK.
 func (v *resolver) enforced() (first *call.Error) {
-	now := v.work.tx.Now
-	// Settling up is for work that was let through, so a BLOCK that has come since does not apply to it.
-	view := rules.View{Now: now, PastBlocks: v.call.Op == call.OpAdjust}
 	for i := range v.call.Clauses {
 		clause := v.begin(i)
-		rule, byName := v.rules.Enforced(clause.Key, clause.Rule, clause.Lookup.Rule, view)
-		matched := clause.Key
-		if byName {
+		rule, matched := clause.Lookup.Enforced, clause.Key
+		if clause.Lookup.ByName || rule == nil && clause.Rule != nil {
 			matched = clause.Rule
 		}
 		var err *call.Error
 		switch {
 		case rule.Blocks():
 			v.blocked = true
-			v.add(nil, rule).wait = v.rules.BlockedFor(matched, now)
+			v.add(nil, rule).wait = v.rules.BlockedFor(matched, v.work.tx.Now)
 		case clause.Limit != nil:
 			err = v.addLimit(clause.Limit, rule)
 		case rule != nil:
@@ -73,11 +69,11 @@ func (v *resolver) enforced() (first *call.Error) {
 	return first
 }
 
-// shadowed makes the checks of the shadow rules.
+// shadowed makes the checks of the shadow rules, which have been looked up.
 func (v *resolver) shadowed() *call.Error {
 	for i := range v.call.Clauses {
 		clause := v.begin(i)
-		if rule := v.rules.Shadowing(clause.Key, clause.Rule); rule != nil {
+		if rule := clause.Lookup.Shadow; rule != nil {
 			if err := v.addRule(rule); err != nil {
 				return err
 			}

@@ -10,7 +10,7 @@ import (
 	"throttled/engine/syntax"
 )
 
-// This file has the operations on rules. Those that change any run while the store's gate is held alone.
+// This file has the operations on rules. Those that change any run while the store's global lock is held alone.
 
 var (
 	errFileOwned = call.Invalidf("the --rules file owns the standing and shadow rules: edit it, or use a temporary rule (FOR, UNTIL)")
@@ -104,7 +104,7 @@ func listRules(r *run, c *call.Call) *call.Error {
 	return nil
 }
 
-// preparedLoad is the text of a load, read before its batch has taken the gate.
+// preparedLoad is the text of a load, read before its batch has taken the global lock.
 type preparedLoad struct {
 	*rules.Load
 	err error
@@ -125,9 +125,9 @@ func prepareLoad(r *run, c *call.Call, now int64) {
 	case *call.LoadRules:
 		load.Load, load.err = parser.ReadLoad(q.Text)
 	case *call.LoadRuleFile:
-		e.store.Gate.RLock()
+		e.store.GlobalLock.RLock()
 		present := e.rules.Snapshot()
-		e.store.Gate.RUnlock()
+		e.store.GlobalLock.RUnlock()
 		load.Load, load.err = parser.ReadFileLoad(q.Text, present)
 	}
 	if r.loads == nil {

@@ -48,10 +48,12 @@ type run struct {
 	tx     *store.Tx
 	// work is what the present call has read.
 	work workspace
-	// outcome is for takeQuickly. It is here so that it need not be allocated.
+	// outcome is for takeQuickly, and shadowCall for takeInShadow. They are here so that they need not be made for each call.
 	outcome    limit.Outcome
+	shadowCall call.Call
 	prefetcher prefetcher
 	recorder   stats.Recorder
+	tally      rules.Tally
 
 	// journalled says that the batch's changes are to be replicated.
 	journalled bool
@@ -82,6 +84,7 @@ func (r *run) batch(calls []call.Call, now int64, journal *store.Journal, leased
 		r.recorder.Begin(r.tx.Start)
 		r.prefetcher.begin(r, len(calls), alone)
 		r.runCalls(calls)
+		r.tally.Flush()
 		r.tx.End()
 		for _, work := range r.afterwards {
 			work()
@@ -99,7 +102,8 @@ func (r *run) prepare(calls []call.Call, now int64) (alone bool) {
 		c := &calls[i]
 		for j := range c.Clauses {
 			clause := &c.Clauses[j]
-			clause.Lookup = call.Lookup{KeyHash: s.Hash(clause.Key)}
+			clause.Lookup = call.Lookup{}
+			clause.Lookup.KeyHash = s.Hash(clause.Key)
 		}
 		if isV1 {
 			c.ReadAsV1()
@@ -141,16 +145,15 @@ func (r *run) runCalls(calls []call.Call) {
 
 // runTogether runs one call or one transaction, under the locks of all its keys.
 func (r *run) runTogether(calls []call.Call) {
-	var shards store.ShardSet
 	for i := range calls {
 		if r.inGroup && calls[i].Op.Has(call.Global) {
-			shards.AddAll()
+			r.tx.IncludeAll()
 		}
 		for j := range calls[i].Clauses {
-			shards.AddKey(calls[i].Clauses[j].Lookup.KeyHash)
+			r.tx.Include(calls[i].Clauses[j].Lookup.KeyHash)
 		}
 	}
-	r.tx.Lock(&shards)
+	r.tx.Lock()
 	if refusal := weigh(r, calls); refusal != nil {
 		(&call.Batch{Calls: calls}).Fail(refusal)
 	} else {
@@ -182,14 +185,39 @@ func (r *run) conclude(calls []call.Call) {
 
 func (r *run) runCall(c *call.Call) {
 	c.Result = call.Result{}
+	r.matchRules(c)
 	if c.Op == call.OpTake && takePlain(r, c) {
 		return
 	}
-	r.work.reset(false)
+	if c.Query != nil {
+		r.tally.Flush() // The call may read a rule's counters.
+	}
+	r.work.begin(false)
 	if err := operations[c.Op](r, c); err != nil {
 		c.Result = call.Result{Err: err}
 	}
 	r.tx.Discard()
+}
+
+// matchRules finds the rule of each clause of a call that asks for limits.
+func (r *run) matchRules(c *call.Call) {
+	if c.Op != call.OpTake && c.Op != call.OpPeek && c.Op != call.OpAdjust || r.rules.Len() == 0 {
+		return
+	}
+	// Settling up is for work that was let through, so a BLOCK that has come since does not apply to it.
+	view := rules.View{Now: r.tx.Now, PastBlocks: c.Op == call.OpAdjust}
+	for i := range c.Clauses {
+		clause := &c.Clauses[i]
+		clause.Lookup.Enforced, clause.Lookup.ByName = r.rules.Enforced(clause.Key, clause.Rule, clause.Lookup.Rule, view)
+	}
+}
+
+// shadowOf returns the shadow rule of a clause, or nil. It is looked up once, so the rules must not change before the call has run.
+func (r *run) shadowOf(clause *call.Clause) *rules.Rule {
+	if !clause.Lookup.ShadowKnown {
+		clause.Lookup.Shadow, clause.Lookup.ShadowKnown = r.rules.Shadowing(clause.Key, clause.Rule), true
+	}
+	return clause.Lookup.Shadow
 }
 
 // later runs work once other batches are free to go on, unless the isolation of a transaction forbids that.

@@ -51,21 +51,31 @@ func take(r *run, c *call.Call) *call.Error {
 func stageGrant(r *run, c *call.Call) {
 	leases := stageLeases(r, c)
 	if c.ID != nil {
-		auxiliary.IDs{Tx: r.tx}.Remember(c, leases)
+		auxiliary.IDs{Tx: r.tx}.Remember(c, leases, r.engine.Format())
 	}
 }
 
 // takeInShadow puts a granted call to the shadow rules. Whatever goes wrong there stays there.
 func takeInShadow(r *run, c *call.Call) {
+	hasShadow := false
+	for i := range c.Clauses {
+		hasShadow = r.shadowOf(&c.Clauses[i]) != nil || hasShadow
+	}
+	if !hasShadow {
+		return
+	}
 	w := &r.work
+	defer r.tx.Discard()
 	w.reset(true)
 	v := resolver{rules: r.rules, work: w, call: c}
 	if v.shadowed() != nil || len(w.checks) == 0 {
 		return
 	}
 	var d call.Decision
-	once := call.Call{Op: c.Op, Mode: min(c.Mode, call.Reserve), Within: c.Within, Age: c.Age} // A shadow cannot try again.
-	if w.checks.decide(&once, &d, r.tx.Now) != nil {
+	once := &r.shadowCall
+	once.Op, once.Within, once.Age = c.Op, c.Within, c.Age
+	once.Mode = min(c.Mode, call.Reserve) // A shadow cannot try again.
+	if w.checks.decide(once, &d, r.tx.Now) != nil {
 		return
 	}
 	var denier *check
@@ -80,7 +90,7 @@ func takeInShadow(r *run, c *call.Call) {
 	if d.Limited {
 		countAlgorithm(r, denier, call.DeniedInShadow)
 	}
-	eachCountedClause(w.checks, d.Limited, func(check *check) { countRule(check.rule, d.Limited) })
+	eachCountedClause(w.checks, d.Limited, func(check *check) { r.tally.Add(check.rule, d.Limited) })
 }
 
 func verdictOf(c *call.Call) call.Verdict {
@@ -115,16 +125,6 @@ func eachCountedClause(all checks, limited bool, visit func(*check)) {
 }
 
 func countClause(r *run, c *call.Call, clause *call.Clause, rule *rules.Rule) {
-	countRule(rule, c.Limited)
+	r.tally.Add(rule, c.Limited)
 	r.recorder.CountKey(clause.Key, clause.Lookup.KeyHash, verdictOf(c), r.tx.Now)
-}
-
-func countRule(rule *rules.Rule, limited bool) {
-	switch {
-	case rule == nil:
-	case limited:
-		rule.Denied.Add(1)
-	default:
-		rule.Allowed.Add(1)
-	}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"throttled/engine/call"
 	"throttled/engine/internal/auxiliary"
@@ -82,9 +83,14 @@ func newWorkspace(tx *store.Tx) workspace {
 
 // reset drops whatever has been read and not committed.
 func (w *workspace) reset(shadow bool) {
+	w.tx.Discard()
+	w.begin(shadow)
+}
+
+// begin is reset for a transaction that has nothing staged.
+func (w *workspace) begin(shadow bool) {
 	w.shadow, w.keys, w.checks, w.limits = shadow, w.keys[:0], w.checks[:0], w.limits[:0]
 	w.mentions = w.mentions[:0]
-	w.tx.Discard()
 }
 
 // open reads the key of a clause, unless the call has read it already.
@@ -98,7 +104,8 @@ func (w *workspace) open(clause *call.Clause) *key {
 	k := reuse.Extend(&w.keys)
 	k.hash, k.states, k.added = hash, k.states[:0], 0
 	if w.shadow {
-		k.shadowName, k.record.Name = auxiliary.ShadowName(w.tx, clause.Key), clause.Key
+		k.shadowName, _ = auxiliary.LocateShadow(w.tx, clause)
+		k.record.Name = clause.Key
 		k.record.Value, k.record.Expires = w.tx.GetLive(k.shadowName)
 	} else {
 		w.tx.ReadKey(&k.record, clause.Key, hash)
@@ -113,16 +120,22 @@ func (k *key) split(now int64) {
 		return
 	}
 	if value[0] != severalStates {
-		k.states = append(k.states, keyState{limit.Stored{Data: value, Expires: k.record.Expires}, -1})
+		k.addState(value, k.record.Expires)
 		return
 	}
 	for value = value[1:]; len(value) > stateHeader; {
 		end := min(stateHeader+int(binary.LittleEndian.Uint16(value)), len(value))
 		if expires := int64(binary.LittleEndian.Uint64(value[2:])); expires > now {
-			k.states = append(k.states, keyState{limit.Stored{Data: value[stateHeader:end], Expires: expires}, -1})
+			k.addState(value[stateHeader:end], expires)
 		}
 		value = value[end:]
 	}
+}
+
+// addState fills in the new element where it lies. Building it first and then copying it would stall the processor.
+func (k *key) addState(data []byte, expires int64) {
+	s := reuse.Extend(&k.states)
+	s.Data, s.Expires, s.check = data, expires, -1
 }
 
 // addCheck appends a check that has no state yet. The pointer is good until the next.
@@ -192,48 +205,42 @@ func (w *workspace) put(k *key, value []byte, expires int64) {
 }
 
 // join makes a key's value of its states: those that it had, in their order, and then the new ones.
-func (w *workspace) join(k *key) (value []byte, expires int64) {
-	j := joiner{value: append(w.tx.Draft(), severalStates), now: w.tx.Now}
+// It leaves out those that have become the same as an unused one.
+func (w *workspace) join(k *key) (value []byte, latest int64) {
+	value, states := append(w.tx.Draft(), severalStates), 0
+	add := func(changed *limit.State, unchanged *keyState) {
+		start, expires := len(value), int64(0)
+		value = slices.Grow(value, stateHeader)[:start+stateHeader]
+		if changed != nil {
+			value, expires = changed.AppendTo(value), changed.Expires()
+		} else {
+			value, expires = append(value, unchanged.Data...), unchanged.Expires
+		}
+		if expires <= w.tx.Now {
+			value = value[:start]
+			return
+		}
+		binary.LittleEndian.PutUint16(value[start:], uint16(len(value)-start-stateHeader))
+		binary.LittleEndian.PutUint64(value[start+2:], uint64(expires))
+		states, latest = states+1, max(latest, expires)
+	}
 	for i := range k.states {
 		if s := &k.states[i]; s.check >= 0 && w.checks[s.check].changed {
-			j.addState(&w.checks[s.check].state)
+			add(&w.checks[s.check].state, nil)
 		} else {
-			j.add(append(j.begin(), s.Data...), s.Expires)
+			add(nil, s)
 		}
 	}
 	for i := range w.checks {
 		if c := &w.checks[i]; c.isNew && c.changed && c.key == k {
-			j.addState(&c.state)
+			add(&c.state, nil)
 		}
 	}
-	value = w.tx.Keep(j.value)
-	if j.states <= 1 {
-		value = value[1+j.states*stateHeader:]
+	value = w.tx.Keep(value)
+	if states <= 1 {
+		value = value[1+states*stateHeader:]
 	}
-	return value, j.expires
-}
-
-// joiner builds a value of several states, and leaves out those that are the same as an unused one.
-type joiner struct {
-	value        []byte
-	states       int
-	now, expires int64
-}
-
-// begin returns the value so far with room for a header, for a state to be appended to.
-func (j *joiner) begin() []byte { return append(j.value, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0) }
-
-func (j *joiner) addState(s *limit.State) { j.add(s.AppendTo(j.begin()), s.Expires()) }
-
-func (j *joiner) add(extended []byte, expires int64) {
-	if expires <= j.now {
-		j.value = extended[:len(j.value)]
-		return
-	}
-	header := extended[len(j.value):]
-	binary.LittleEndian.PutUint16(header, uint16(len(header)-stateHeader))
-	binary.LittleEndian.PutUint64(header[2:], uint64(expires))
-	j.value, j.states, j.expires = extended, j.states+1, max(j.expires, expires)
+	return value, latest
 }
 
 var errNoMemory = &call.Error{Code: call.NoMemory, Text: "the memory cap is reached and this call needs more: raise --max-memory, or wait for keys to expire"}

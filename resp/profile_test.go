@@ -26,7 +26,7 @@ type journaled struct {
 }
 
 func (j *journaled) Run(b *call.Batch) {
-	j.journal.Run(b, time.Now().UnixNano())
+	j.journal.RunUnderLease(b, time.Now().UnixNano())
 	j.batches++
 	if j.batches%50 == 0 {
 		number, changes := j.journal.Cut(nil)

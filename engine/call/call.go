@@ -72,9 +72,13 @@ type Clause struct {
 
 // Lookup is what the engine has worked out about a clause ahead of running it.
 type Lookup struct {
-	// KeyHash is always set, and LeaseHash is 0 until it is needed.
-	KeyHash, LeaseHash uint64
-	Rule               rules.Hint
+	// KeyHash is always set. The hashes of the records for the lease and the shadow are 0 until they are needed.
+	KeyHash, LeaseHash, ShadowHash uint64
+	Rule                           rules.Hint
+	// Enforced is the clause's rule and Shadow its shadow rule. Each is nil if there is none.
+	Enforced, Shadow *rules.Rule
+	// ByName says that Enforced matched the name given with RULE, and not the key. ShadowKnown says that Shadow is set.
+	ByName, ShadowKnown bool
 }
 
 // Result is the answer to a call. Unless Err is set, the operation says which fields are.

@@ -50,7 +50,13 @@ func windowAt(l *Limit, now int64) (start, end int64) {
 	return start, start + l.period
 }
 
-func floorMod(a, b int64) int64 { return (a%b + b) % b }
+func floorMod(a, b int64) int64 {
+	rest := a % b
+	if rest < 0 {
+		return rest + b
+	}
+	return rest
+}
 
 // clockWindow returns the second, minute or hour of the local clock.
 func clockWindow(l *Limit, now int64) (start, end int64) {

@@ -34,7 +34,7 @@ var periodUnits = [unitCalendar]int64{int64(syntax.Day), int64(time.Hour), int64
 
 // encode works out the capacity and the code from the limit's numbers.
 func (l *Limit) encode() {
-	l.setCapacity()
+	l.derive()
 	hasSize := l.size != l.usualSize()
 	tag := byte(l.algorithm) | codec.Flag(tagPerCall, l.perCall) | codec.Flag(tagWarmup, l.warmup != 0) | codec.Flag(tagSize, hasSize)
 	code := codec.AppendUvarint(append(l.code[:0], tag), l.encodedPeriod())
@@ -104,7 +104,7 @@ func (l *Limit) decodeCode(in *codec.Reader) {
 	if l.period < minPeriod || l.period > maxPeriod {
 		in.Fail()
 	}
-	l.setCapacity()
+	l.derive()
 	l.codeLength = uint8(copy(l.code[:], start[:len(start)-len(in.Rest)]))
 }
 

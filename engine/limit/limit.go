@@ -27,6 +27,8 @@ type Limit struct {
 	// size is BURST, QUEUE (0 for none) or SLICES.
 	size            int64
 	warmup, penalty int64
+	// slice is the length of one of SLICES, if the period divides into them evenly, and otherwise 0.
+	slice int64
 
 	// code is how the limit is stored ahead of its state. See code.go.
 	codeLength uint8
@@ -71,7 +73,12 @@ func (l *Limit) usualSize() int64 {
 	}
 }
 
-func (l *Limit) setCapacity() {
+// derive works out the numbers that follow from the others, so that no call has to.
+func (l *Limit) derive() {
+	l.slice = 0
+	if l.spec.size == &sliceCount && l.size > 0 && l.period%l.size == 0 {
+		l.slice = l.period / l.size
+	}
 	l.capacity = l.count
 	if l.size != l.usualSize() && l.spec.size != nil && l.spec.size.isCapacity {
 		l.capacity = l.size

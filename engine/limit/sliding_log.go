@@ -52,6 +52,9 @@ type slidingWindow struct{ remembering }
 
 // forgetsAt returns when a unit that is granted at t is forgotten.
 func (slidingWindow) forgetsAt(l *Limit, t int64) int64 {
+	if l.slice != 0 {
+		return t - floorMod(t, l.slice) + l.slice + l.period
+	}
 	into := floorMod(t, l.period)
 	slice := wide.Mul(into, l.size).Floor(l.period)
 	return t - into + wide.Mul(slice+1, l.period).Ceil(l.size) + l.period

@@ -83,12 +83,29 @@ func (t *slotTable[K]) slotSpan(hash uint64) prefetch.Span {
 }
 
 // nameTable is rules by name: the pattern without its star. A slot needs no key, since its rule has the name.
-type nameTable struct{ slotTable[struct{}] }
+type nameTable struct {
+	slotTable[struct{}]
+	// outlines has a bit for the outline of each name that has been in the table since it was last empty.
+	// Most keys have no rule of their own, and it tells most of those apart without hashing them.
+	outlines uint64
+}
+
+// outline returns one bit, which is chosen by a name's length and first byte.
+func outline[T string | []byte](name T) uint64 {
+	if len(name) == 0 {
+		return 1
+	}
+	return 1 << ((uint(len(name)) + 5*uint(name[0])) % 64)
+}
 
 func (t *nameTable) get(name []byte) *Rule {
-	if t.rules == 0 {
+	if t.outlines&outline(name) == 0 {
 		return nil
 	}
+	return t.search(name)
+}
+
+func (t *nameTable) search(name []byte) *Rule {
 	hash := maphash.Bytes(nameSeed, name)
 	for s, next := t.find(hash, hash); s != nil; s, next = t.find(hash, next) {
 		if s.rule.name() == string(name) {
@@ -107,6 +124,10 @@ func (t *nameTable) set(name string, rule *Rule) (old *Rule) {
 	}
 	if rule != nil {
 		t.insert(slot[struct{}]{hash: hash, rule: rule})
+		t.outlines |= outline(name)
+	}
+	if t.rules == 0 {
+		t.outlines = 0
 	}
 	return old
 }

@@ -22,7 +22,7 @@ func floorsSuite(b *bench) {
 		usual("long period: one node / always").on(oneNode).single().want(0.8, 2),
 		usual("long period: three nodes / WAITAOF").on(threeNodes).single().want(1.2, 3))
 	b.compare("In memory and piped", "INCREX", commonRules()...)
-	b.compareLatency("Default mode, a per-second limit", alone.atRate(5000), replicated.atRate(5000), noDisk.atRate(5000))
+	compareLatency(b, "Default mode, a per-second limit", alone.atRate(5000), replicated.atRate(5000), noDisk.atRate(5000))
 
 	onLeader := replicated.single().ours
 	byFollower := onLeader

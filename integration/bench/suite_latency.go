@@ -18,11 +18,11 @@ func latencySuite(b *bench) {
 			rows = append(rows, light.both(func(t *trial) { t.meanwhile = takeSnapshots }))
 		}
 	}
-	b.compareLatency("A limit of a day", rows...)
+	compareLatency(b, "A limit of a day", rows...)
 }
 
 // compareLatency prints a table of percentiles, for rows that have a fixed rate.
-func (b *bench) compareLatency(title string, rows ...comparison) {
+func compareLatency(b *bench, title string, rows ...comparison) {
 	table := b.table(title+": single calls at a fixed rate, timed from when each was due (throttled / INCREX)",
 		"p50              ", "p99              ", "p99.9            ", "longest          ", "answered a second")
 	for _, c := range rows {

@@ -23,8 +23,8 @@ func memorySuite(b *bench) {
 	name := func(keys int) string { return count(float64(keys)) + " keys, resident" }
 	counts = slices.DeleteFunc(counts, func(n int) bool { return !b.wants(name(n)) })
 	c := versusRedis("", lasting, usualKey, b.MostKeys)
-	ours := sync.OnceValues(func() ([]float64, error) { return b.bytesForEachKey(c.ours, counts) })
-	redis := sync.OnceValues(func() ([]float64, error) { return b.bytesForEachKey(c.base, counts) })
+	ours := sync.OnceValues(func() ([]float64, error) { return bytesForEachKey(b, c.ours, counts) })
+	redis := sync.OnceValues(func() ([]float64, error) { return bytesForEachKey(b, c.base, counts) })
 
 	table := b.table("Resident bytes for each key, over those of the idle server", "throttled", "Redis  ", "floor      ", "goal       ")
 	for i, n := range counts {
@@ -40,15 +40,15 @@ func memorySuite(b *bench) {
 
 	table = b.table("Heap allocations", "for each call", "bound       ")
 	for _, c := range []comparison{usual("allocations").piped(), usual("allocations").single()} {
-		table.row(c.name, func() ([]string, error) { return b.allocations(c.ours) })
+		table.row(c.name, func() ([]string, error) { return allocations(b, c.ours) })
 	}
 
 	b.table("Growing, then expiring", "allocations for each new key", "engine's longest pause", "bound       ", "longest PING, growing", "expiring", "resident: idle", "full   ", "expired").
-		row(count(float64(b.MostKeys))+" keys, growing and expiring", b.growAndExpire)
+		row(count(float64(b.MostKeys))+" keys, growing and expiring", func() ([]string, error) { return growAndExpire(b) })
 }
 
 // bytesForEachKey grows one server through the counts.
-func (b *bench) bytesForEachKey(t trial, counts []int) (each []float64, err error) {
+func bytesForEachKey(b *bench, t trial, counts []int) (each []float64, err error) {
 	err = b.deploy(t.setup, func(d *deployment) error {
 		idle, _, err := resident(d.target)
 		if err != nil {
@@ -90,7 +90,7 @@ func allocated(d *deployment, work func() error) (float64, error) {
 	return after - before, err
 }
 
-func (b *bench) allocations(t trial) (cells []string, err error) {
+func allocations(b *bench, t trial) (cells []string, err error) {
 	err = b.prepared(t, func(d *deployment) error {
 		var objects float64
 		s, err := b.underLoad(d, t, func() (err error) {
@@ -108,7 +108,7 @@ func (b *bench) allocations(t trial) (cells []string, err error) {
 	return cells, err
 }
 
-func (b *bench) growAndExpire() (cells []string, err error) {
+func growAndExpire(b *bench) (cells []string, err error) {
 	// Keys must outlive the growth, even on a slow machine.
 	life := limit{1, 1, 15 + b.MostKeys/million}
 	t := calling(life.throttle(usualKey), b.MostKeys)

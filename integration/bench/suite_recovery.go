@@ -35,23 +35,23 @@ func recoverySuite(b *bench) {
 		} {
 			t := calling(lasting.throttle(usualKey), keys)
 			t.setup = r.setup
-			table.row(count(float64(keys))+" keys, "+r.name, func() ([]string, error) { return b.recovering(t, r.run) })
+			table.row(count(float64(keys))+" keys, "+r.name, func() ([]string, error) { return recovering(b, t, r.run) })
 		}
 	}
 
 	t := usual("").on(threeNodes).ours
 	b.table("From kill -9 of the leader to the next grant", "median ", "bound     ", "worst  ", "bound     ").
-		row(fmt.Sprintf("failover, %d times", b.Failovers), func() ([]string, error) { return b.failovers(t) })
+		row(fmt.Sprintf("failover, %d times", b.Failovers), func() ([]string, error) { return failovers(b, t) })
 
 	table = b.table(fmt.Sprintf("Elections in %v of full load", electionStretch*b.Duration), "elections", "bound   ", "longest call")
 	for _, d := range deployments {
 		if d.threeNodes {
-			table.row("elections, "+d.name, func() ([]string, error) { return b.elections(usual("").on(d.setup).ours) })
+			table.row("elections, "+d.name, func() ([]string, error) { return elections(b, usual("").on(d.setup).ours) })
 		}
 	}
 }
 
-func (b *bench) recovering(t trial, run recovery) (cells []string, err error) {
+func recovering(b *bench, t trial, run recovery) (cells []string, err error) {
 	err = b.prepared(t, func(d *deployment) error {
 		node, took, err := run(b, d, t)
 		if err != nil {
@@ -71,7 +71,7 @@ func timed(work func() error) (time.Duration, error) {
 	return time.Since(began), err
 }
 
-func (b *bench) timedUnderLoad(d *deployment, t trial, work func() error) (took time.Duration, err error) {
+func timedUnderLoad(b *bench, d *deployment, t trial, work func() error) (took time.Duration, err error) {
 	_, err = b.underLoad(d, t, func() (err error) {
 		took, err = timed(work)
 		return err
@@ -89,7 +89,7 @@ func snapshotUnderLoad(b *bench, d *deployment, t trial) (*harness.Server, time.
 	if err := forgetPeak(d.target); err != nil {
 		return nil, 0, err
 	}
-	took, err := b.timedUnderLoad(d, t, d.snapshot)
+	took, err := timedUnderLoad(b, d, t, d.snapshot)
 	return d.target, took, err
 }
 
@@ -104,7 +104,7 @@ func catchUp(b *bench, d *deployment, t trial) (*harness.Server, time.Duration, 
 	if err := os.RemoveAll(node.DataDir); err != nil {
 		return nil, 0, err
 	}
-	took, err := b.timedUnderLoad(d, t, func() error {
+	took, err := timedUnderLoad(b, d, t, func() error {
 		if err := node.Launch(); err != nil {
 			return err
 		}
@@ -129,7 +129,7 @@ func voterAt(leader *harness.Server, peerAddr string) (id string, err error) {
 	return "", cmp.Or(err, fmt.Errorf("%s does not vote", peerAddr))
 }
 
-func (b *bench) failovers(t trial) ([]string, error) {
+func failovers(b *bench, t trial) ([]string, error) {
 	var gaps []time.Duration
 	err := b.prepared(t, func(d *deployment) error {
 		for len(gaps) < b.Failovers && b.ctx.Err() == nil {
@@ -175,7 +175,7 @@ func failover(d *deployment) (time.Duration, error) {
 }
 
 // elections counts terms, so an election that chose nobody counts too.
-func (b *bench) elections(t trial) (cells []string, err error) {
+func elections(b *bench, t trial) (cells []string, err error) {
 	t.stretch = electionStretch
 	err = b.prepared(t, func(d *deployment) error {
 		before, err := infoNumber(d.target, "raft_term")

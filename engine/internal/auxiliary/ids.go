@@ -1,9 +1,11 @@
 package auxiliary
 
 import (
+	"bytes"
 	"time"
 
 	"throttled/engine/call"
+	"throttled/engine/format"
 	"throttled/engine/internal/codec"
 	"throttled/engine/internal/store"
 	"throttled/engine/limit"
@@ -19,6 +21,13 @@ import (
 //	| tied byte | generation i64 | digest 16 B | granted i64 | decision | leases: name text, id i64   |
 //	+-----------+----------------+-------------+-------------+----------+-----------------------------+
 //
+// From format 2 on, an ID without leases has a short layout. Its expiry tells when it was
+// granted, and half the digest is enough to notice that a caller has reused it.
+//
+//	+---+----------------+------------+----------+
+//	| 2 | generation i64 | digest 8 B | decision |
+//	+---+----------------+------------+----------+
+//
 // An ID counts only if it has the generation that its key has. DEL deletes the
 // record of that generation, and so ends all IDs of the key without having to find them.
 type IDs struct{ Tx *store.Tx }
@@ -28,6 +37,8 @@ const (
 	idLife = int64(time.Minute)
 	// tiedToLeases is the first byte of the record of an ID whose call took leases.
 	tiedToLeases = 1
+	// shortLayout is the first byte of the short layout, and shortDigest the size of its digest.
+	shortLayout, shortDigest = 2, 8
 
 	// IDSize and GenerationSize are about the sizes of the two values.
 	IDSize, GenerationSize = 56, 24
@@ -35,7 +46,7 @@ const (
 
 type idRecord struct {
 	generation int64
-	digest     [16]byte
+	digest     []byte
 	grantedAt  int64
 	reply      call.Decision
 	leases     []byte
@@ -43,14 +54,25 @@ type idRecord struct {
 
 func (r *idRecord) appendTo(dst []byte) []byte {
 	dst = append(dst, codec.Flag(tiedToLeases, len(r.leases) > 0))
-	dst = codec.AppendInt64(append(codec.AppendInt64(dst, r.generation), r.digest[:]...), r.grantedAt)
+	dst = codec.AppendInt64(append(codec.AppendInt64(dst, r.generation), r.digest...), r.grantedAt)
 	return append(call.AppendDecision(dst, &r.reply), r.leases...)
 }
 
-func (r *idRecord) decode(value []byte) {
+func (r *idRecord) appendShort(dst []byte) []byte {
+	dst = append(codec.AppendInt64(append(dst, shortLayout), r.generation), r.digest[:shortDigest]...)
+	return call.AppendDecision(dst, &r.reply)
+}
+
+func (r *idRecord) decode(value []byte, expires int64) {
 	in := codec.Reader{Rest: value[1:]}
 	r.generation = in.Int64()
-	copy(r.digest[:], in.Take(len(r.digest)))
+	if value[0] == shortLayout {
+		r.digest = in.Take(shortDigest)
+		call.ReadDecision(&in, &r.reply)
+		r.grantedAt = expires - idLife - r.reply.Wait
+		return
+	}
+	r.digest = in.Take(len(call.Call{}.Digest))
 	r.grantedAt = in.Int64()
 	call.ReadDecision(&in, &r.reply)
 	r.leases = in.Rest
@@ -97,7 +119,7 @@ func (ids IDs) read(name []byte, record *idRecord) (due int64) {
 	if value == nil {
 		return 0
 	}
-	record.decode(value)
+	record.decode(value, expires)
 	g, tied := ids.readGeneration(keyIn(name)), len(record.leases) > 0
 	if tied {
 		expires = ids.firstLeaseEnd(record.leases)
@@ -128,7 +150,7 @@ func (ids IDs) firstLeaseEnd(leases []byte) int64 {
 	return first
 }
 
-var errReused = call.Invalidf("this ID was already used with other arguments: use a new token for a new call")
+var errReused = call.Invalidf("this ID was already used with other arguments: use a new ID for a new call")
 
 // Replay gives a call the result that its ID had before, and reports whether it had one.
 func (ids IDs) Replay(c *call.Call) bool {
@@ -136,7 +158,7 @@ func (ids IDs) Replay(c *call.Call) bool {
 	switch {
 	case ids.read(ids.name(c), &record) == 0:
 		return false
-	case record.digest != c.Digest:
+	case !bytes.HasPrefix(c.Digest[:], record.digest):
 		c.Err = errReused
 	default:
 		c.Decision = record.reply.After(ids.Tx.Now - record.grantedAt)
@@ -151,13 +173,13 @@ type TakenLease struct {
 }
 
 // Remember stores the reply of a granted call under its ID.
-func (ids IDs) Remember(c *call.Call, leases []TakenLease) {
+func (ids IDs) Remember(c *call.Call, leases []TakenLease, version format.Version) {
 	tx := ids.Tx
 	g := ids.readGeneration(c.Clauses[0].Key)
 	if g.number == 0 {
 		g.number = tx.NewID()
 	}
-	record := idRecord{generation: g.number, digest: c.Digest, grantedAt: tx.Now, reply: c.Decision}
+	record := idRecord{generation: g.number, digest: c.Digest[:], grantedAt: tx.Now, reply: c.Decision}
 	expires := tx.Now + c.Wait + idLife
 	switch {
 	case len(leases) > 0:
@@ -174,13 +196,17 @@ func (ids IDs) Remember(c *call.Call, leases []TakenLease) {
 		ids.writeGeneration(g)
 	}
 	name := ids.name(c)
-	tx.Put(name, tx.Keep(record.appendTo(tx.Draft())), expires)
+	if len(leases) == 0 && version >= format.V2 {
+		tx.Put(name, tx.Keep(record.appendShort(tx.Draft())), expires)
+	} else {
+		tx.Put(name, tx.Keep(record.appendTo(tx.Draft())), expires)
+	}
 }
 
 // Expire deletes the record of an ID whose leases have ended, or else puts off the next look at it.
 func (ids IDs) Expire(name []byte) {
 	var record idRecord
-	if due := ids.read(name, &record); due != 0 {
+	if due := ids.read(name, &record); due != 0 && len(record.leases) > 0 {
 		ids.Tx.Put(name, ids.Tx.Keep(record.appendTo(ids.Tx.Draft())), due)
 	}
 }

@@ -67,6 +67,18 @@ func ownerOf(tx *store.Tx, key []byte) []byte {
 // ShadowName returns the name of the record that stands in for a key under shadow rules. Its value is laid out as a key's is.
 func ShadowName(tx *store.Tx, key []byte) []byte { return nameOf(tx, kindShadow, key) }
 
+// LocateShadow returns the name and the place of a clause's shadow record, and tells the transaction of them.
+// The name is hashed only the first time.
+func LocateShadow(tx *store.Tx, clause *call.Clause) (name []byte, ref store.Ref) {
+	name, hash := ShadowName(tx, clause.Key), &clause.Lookup.ShadowHash
+	if *hash == 0 {
+		*hash = tx.Store().Hash(name)
+	}
+	ref = tx.Store().OwnedRef(*hash, *hash)
+	tx.Locate(name, ref)
+	return name, ref
+}
+
 // DropNotes stages the deletion of the small records that a key has at most one of, which ends its IDs too.
 func DropNotes(tx *store.Tx, key []byte) {
 	for _, kind := range [...]byte{kindGeneration, kindUncounted} {

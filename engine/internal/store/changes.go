@@ -92,9 +92,9 @@ func (s *Store) Apply(changes []byte, shared func(kind byte, text []byte) error)
 			return ErrMalformed
 		}
 		if kind == changeFlush {
-			s.Gate.Lock()
+			s.GlobalLock.Lock()
 			s.clearShards(lastingShard)
-			s.Gate.Unlock()
+			s.GlobalLock.Unlock()
 		} else if err := shared(kind, text); err != nil {
 			return err
 		}

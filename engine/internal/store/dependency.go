@@ -67,10 +67,10 @@ func (d *dependency) begin(j *Journal, leased bool) {
 }
 
 // noteRead makes the unit depend on whoever last wrote a record, which is nil if it is absent.
-func (d *dependency) noteRead(marks *marks, record *table.Record) {
-	change := marks.inherited
+func (d *dependency) noteRead(last *lastWrites, record *table.Record) {
+	change := last.inherited
 	if d.horizon == 0 || record != nil && record.Expires() > d.horizon {
-		change = marks.written >> offsetBits
+		change = last.written >> offsetBits
 	}
 	d.needs = max(d.needs, change)
 }
@@ -126,8 +126,8 @@ func (r Ref) bequeath(change uint64) {
 		r.shard.Lock()
 		defer r.shard.Unlock()
 	}
-	marks := r.shard.marksFor(r.hash)
-	marks.inherited = max(marks.inherited, change)
+	last := r.shard.lastWritesFor(r.hash)
+	last.inherited = max(last.inherited, change)
 }
 
 // Receipt returns what the answers so far rest on.

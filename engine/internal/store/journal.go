@@ -18,13 +18,13 @@ import (
 // second table and a second write for every grant.
 //
 // Invariants:
-//   - All writes of a batch are in one change, because Cut takes the gate.
+//   - All writes of a batch are in one change, because Cut takes the global lock.
 //   - A record that is written many times in a change is mostly sent once.
 //   - A Receipt names a change no earlier than any lasting one that its batch has read.
 type Journal struct {
 	store *Store
 
-	// These are written under the gate.
+	// These are written under the global lock.
 	open   uint64
 	sealed bool
 	// sharedChange is the latest change to something that every call reads.
@@ -33,7 +33,7 @@ type Journal struct {
 	redo []byte
 	undo []undoStep
 
-	// openNow is open, for those outside the gate.
+	// openNow is open, for those outside the global lock.
 	openNow atomic.Uint64
 	dirty   [(Shards + 63) / 64]atomic.Uint64
 	// proposedHorizon is the horizon of the next change to be cut, and final is the latest that is committed.
@@ -61,8 +61,8 @@ var imageBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Lead starts a journal. Any earlier one must have been rolled back.
 func (s *Store) Lead() *Journal {
-	s.Gate.Lock()
-	defer s.Gate.Unlock()
+	s.GlobalLock.Lock()
+	defer s.GlobalLock.Unlock()
 	for i := range s.shards {
 		s.shards[i].shardJournal = shardJournal{}
 	}
@@ -74,15 +74,15 @@ func (s *Store) Lead() *Journal {
 
 // Seal turns further transactions away. When it returns, no write is still to come.
 func (j *Journal) Seal() {
-	j.store.Gate.Lock()
-	defer j.store.Gate.Unlock()
+	j.store.GlobalLock.Lock()
+	defer j.store.GlobalLock.Unlock()
 	j.sealed = true
 }
 
 // Sealed reports whether Seal has returned.
 func (j *Journal) Sealed() bool {
-	j.store.Gate.RLock()
-	defer j.store.Gate.RUnlock()
+	j.store.GlobalLock.RLock()
+	defer j.store.GlobalLock.RUnlock()
 	return j.sealed
 }
 
@@ -106,7 +106,7 @@ func (j *Journal) Dirty() bool {
 // record journals a write. If the open change has just had the same record at the same size, it overwrites that.
 func (j *Journal) record(at Ref, old *table.Record, name, value []byte, expires int64) {
 	s := at.shard
-	recent := &s.marksFor(at.hash).written
+	recent := &s.lastWritesFor(at.hash).written
 	rewritten := false
 	if offset := *recent & noOffset; *recent>>offsetBits == j.open && offset != noOffset {
 		earlier, _ := readPut(s.redo[offset:])
@@ -133,12 +133,12 @@ func (j *Journal) record(at Ref, old *table.Record, name, value []byte, expires 
 	s.redo = appendPut(s.redo, s.index, name, value, expires)
 }
 
-// recordShared journals a change to something that every call reads. The gate is held alone.
+// recordShared journals a change to something that every call reads. The global lock is held alone.
 func (j *Journal) recordShared(kind byte, text []byte, undo undoStep) {
 	if kind == changeFlush { // It is the only one whose order among the records matters.
 		j.redo = j.gather(j.redo)
 		for i := range j.store.shards {
-			clear(j.store.shards[i].marks[:])
+			clear(j.store.shards[i].lastWrites[:])
 		}
 	}
 	j.redo = AppendShared(j.redo, kind, text)
@@ -184,8 +184,8 @@ func (j *Journal) gather(redo []byte) []byte {
 // Cut closes the open change, appends it to dst in the form that Apply reads,
 // and returns its number: 0 if the journal has been rolled back.
 func (j *Journal) Cut(dst []byte) (number uint64, data []byte) {
-	j.store.Gate.Lock()
-	defer j.store.Gate.Unlock()
+	j.store.GlobalLock.Lock()
+	defer j.store.GlobalLock.Unlock()
 	if j.store.journal != j {
 		return 0, nil
 	}
@@ -220,8 +220,8 @@ func (j *Journal) Commit(number uint64) {
 // Rollback undoes every change that is not committed, and ends the journal.
 func (j *Journal) Rollback() {
 	s := j.store
-	s.Gate.Lock()
-	defer s.Gate.Unlock()
+	s.GlobalLock.Lock()
+	defer s.GlobalLock.Unlock()
 	if s.journal != j {
 		return
 	}

@@ -41,7 +41,7 @@ func (r Ref) ShardLen() int {
 	return r.shard.table.Len()
 }
 
-// ShardIsLarge reports whether the shard has outgrown what a cache keeps of each of so many.
+// ShardIsLarge reports whether the shard is too large for the processor's cache to hold it and all the others.
 func (r Ref) ShardIsLarge() bool { return r.shard.hint.Large() }
 
 // Prefetcher loads records into the cache. A lookup is two cache misses in a row, so it takes

@@ -68,8 +68,8 @@ func (tx *Tx) EachWithPrefix(prefix []byte, visit func(name, value []byte, expir
 	})
 }
 
-// Flush drops every record but the lasting ones. The transaction holds the gate alone.
-// The caller must call release, best once it has let go of the gate.
+// Flush drops every record but the lasting ones. The transaction holds the global lock alone.
+// The caller must call release, best once it has let go of the global lock.
 func (tx *Tx) Flush() (release func()) {
 	shards, old := tx.store.shards[:], make([]table.Table, lastingShard)
 	for i := range old {

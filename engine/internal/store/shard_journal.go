@@ -8,15 +8,15 @@ import (
 // shardJournal is a shard's part of the open change.
 type shardJournal struct {
 	redo, undo []byte
-	// marks are indexed by some bits of a record's hash. Records that share
+	// lastWrites are indexed by some bits of a record's hash. Records that share
 	// an entry only make a reader wait, or a write be sent, when it need not.
-	marks [16]marks
+	lastWrites [16]lastWrites
 	// compacted is the size of redo when it last had no record twice.
 	compacted int
 }
 
-// marks say which changes a reader of some records depends on.
-type marks struct {
+// lastWrites say which changes a reader of some records depends on.
+type lastWrites struct {
 	// written is the latest change to write one of them, shifted by offsetBits, and where in redo that write went.
 	written uint64
 	// inherited is the latest change that a writer depended on whose record looks short-lived.
@@ -32,15 +32,17 @@ const (
 	maxIdleJournal = 32 << 10
 )
 
-func (s *shardJournal) marksFor(hash uint64) *marks { return &s.marks[hash%uint64(len(s.marks))] }
+func (s *shardJournal) lastWritesFor(hash uint64) *lastWrites {
+	return &s.lastWrites[hash%uint64(len(s.lastWrites))]
+}
 
 // compact leaves the latest image of each record in redo, and the earliest in undo.
 // So a change is never much larger than the records that it has written, however often it wrote them.
 func (s *shardJournal) compact() {
 	s.redo, s.undo = distinctPuts(s.redo, true), distinctPuts(s.undo, false)
 	s.compacted = len(s.redo)
-	for i := range s.marks {
-		s.marks[i].written |= noOffset
+	for i := range s.lastWrites {
+		s.lastWrites[i].written |= noOffset
 	}
 }
 

@@ -9,7 +9,7 @@
 // All work happens in a [Tx]. A [Journal] collects what transactions change, so that it
 // can be replicated or undone, and [Store.Apply] makes the same changes in another store.
 //
-// Locks are taken in this order: the gate; the shards of keys, by index; and then at
+// Locks are taken in this order: the global lock; the shards of keys, by index; and then at
 // most one auxiliary shard, only for as long as a copy takes. A key's lock also guards
 // the meaning of its auxiliary records.
 package store
@@ -44,9 +44,9 @@ type Placement struct {
 
 // Store is safe for concurrent use. Clear releases its memory.
 type Store struct {
-	// Gate is shared by transactions. Whoever holds it alone may change what all
+	// GlobalLock is shared by transactions. Whoever holds it alone may change what all
 	// of them read: the next two fields, and anything that the store's user guards with it.
-	Gate sync.RWMutex
+	GlobalLock sync.RWMutex
 	// journal records changes while this node leads a cluster.
 	journal *Journal
 	// floor is the latest time that has been swept to. No transaction may be earlier, or it could miss a record that was live.
@@ -81,6 +81,11 @@ func New(place func(name []byte) Placement) *Store {
 	return s
 }
 
+// NewTx returns a transaction that is not begun.
+func (s *Store) NewTx() *Tx {
+	return &Tx{store: s, staged: staged{scratch: make([]byte, 0, minScratch)}}
+}
+
 // Memory returns the bytes that records take.
 func (s *Store) Memory() int64 { return s.group.Bytes.Load() }
 
@@ -98,7 +103,7 @@ func (s *Store) Len() (keys, records int64) {
 	return keys, records
 }
 
-// Clear drops every record. The caller holds the gate alone.
+// Clear drops every record. The caller holds the global lock alone.
 func (s *Store) Clear() { s.clearShards(Shards) }
 
 func (s *Store) clearShards(end int) {

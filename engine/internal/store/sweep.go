@@ -13,18 +13,18 @@ const (
 	KeepAndHurry
 )
 
-// Floor returns the latest time that has been swept to. The caller holds the gate.
+// Floor returns the latest time that has been swept to. The caller holds the global lock.
 func (s *Store) Floor() int64 { return s.floor }
 
 // RaiseFloor keeps every later transaction from running at a time before now, so that a
-// sweep to that time changes no answer. If that is news, it calls alone while it holds the gate alone.
+// sweep to that time changes no answer. If that is news, it calls alone while it holds the global lock alone.
 func (s *Store) RaiseFloor(now int64, alone func()) {
-	s.Gate.RLock()
+	s.GlobalLock.RLock()
 	isNews := now > s.floor
-	s.Gate.RUnlock()
+	s.GlobalLock.RUnlock()
 	if isNews {
-		s.Gate.Lock()
-		defer s.Gate.Unlock()
+		s.GlobalLock.Lock()
+		defer s.GlobalLock.Unlock()
 		s.floor = max(s.floor, now)
 		alone()
 	}

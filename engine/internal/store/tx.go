@@ -1,12 +1,10 @@
 package store
 
 import (
-	"math/bits"
-
 	"throttled/engine/internal/table"
 )
 
-// Tx is the store as one batch of calls sees it. It holds the gate from Begin to End.
+// Tx is the store as one batch of calls sees it. It holds the global lock from Begin to End.
 // In between, each call locks its keys, reads, stages its writes, commits them, and unlocks.
 // A Tx is reused, and then allocates nothing. This file has its locks and its clock,
 // staging.go its reads and writes, scan.go what looks at many records, and dependency.go which commit an answer needs.
@@ -21,29 +19,25 @@ type Tx struct {
 	store   *Store
 	journal *Journal
 	alone   bool
-	held    ShardSet
+	// held has the shards that Include has named, which are locked from Lock to Unlock.
+	held shardSet
 	staged
 	dependency
-}
-
-// NewTx returns a transaction that is not begun.
-func (s *Store) NewTx() *Tx {
-	return &Tx{store: s, staged: staged{scratch: make([]byte, 0, minScratch)}}
 }
 
 // Store returns the store that the transaction belongs to.
 func (tx *Tx) Store() *Store { return tx.store }
 
-// Begin takes the gate, alone or shared. journal must be the store's present one, or nil if it has none.
+// Begin takes the global lock, alone or shared. journal must be the store's present one, or nil if it has none.
 // Otherwise, or if the journal is sealed, Begin reports false and End must not be called.
 // leased says that no other leader can have served yet, so that short-lived writes need no commit.
 func (tx *Tx) Begin(journal *Journal, now int64, alone, leased bool) bool {
 	s := tx.store
 	tx.alone = alone
 	if alone {
-		s.Gate.Lock()
+		s.GlobalLock.Lock()
 	} else {
-		s.Gate.RLock()
+		s.GlobalLock.RLock()
 	}
 	if s.journal != journal || journal != nil && journal.sealed {
 		tx.End()
@@ -54,12 +48,12 @@ func (tx *Tx) Begin(journal *Journal, now int64, alone, leased bool) bool {
 	return true
 }
 
-// End lets go of the gate. The transaction may still scan keys afterwards.
+// End lets go of the global lock. The transaction may still scan keys afterwards.
 func (tx *Tx) End() {
 	if tx.alone {
-		tx.store.Gate.Unlock()
+		tx.store.GlobalLock.Unlock()
 	} else {
-		tx.store.Gate.RUnlock()
+		tx.store.GlobalLock.RUnlock()
 	}
 }
 
@@ -74,22 +68,35 @@ func (tx *Tx) LockKey(hash uint64) {
 // UnlockKey undoes LockKey.
 func (tx *Tx) UnlockKey(hash uint64) { tx.store.shards[shardIndex(hash)].Unlock() }
 
-// Lock locks a set of shards, for a call with several keys or a transaction.
-func (tx *Tx) Lock(shards *ShardSet) {
-	tx.held, tx.Now = *shards, tx.Start
-	for i := range tx.held.all {
-		tx.store.shards[i].Lock()
-		tx.Now = max(tx.Now, tx.store.shards[i].last)
+// Include adds the shard of a key to those that Lock will take, for a call with several keys or a transaction.
+func (tx *Tx) Include(hash uint64) { tx.held.add(uint8(shardIndex(hash))) }
+
+// IncludeAll adds every shard of keys.
+func (tx *Tx) IncludeAll() {
+	for i := range KeyShards {
+		tx.held.add(uint8(i))
 	}
 }
 
-// Unlock undoes Lock.
-func (tx *Tx) Unlock() {
-	for i := range tx.held.all {
-		tx.store.shards[i].last = tx.Now
-		tx.store.shards[i].Unlock()
+// Lock locks the shards that have been included.
+func (tx *Tx) Lock() {
+	now := tx.Start
+	for _, i := range tx.held.ascending() {
+		s := &tx.store.shards[i]
+		s.Lock()
+		now = max(now, s.last)
 	}
-	tx.held = ShardSet{}
+	tx.Now = now
+}
+
+// Unlock undoes Lock and Include.
+func (tx *Tx) Unlock() {
+	for _, i := range tx.held.ascending() {
+		s := &tx.store.shards[i]
+		s.last, tx.held.isMember[i] = tx.Now, false
+		s.Unlock()
+	}
+	tx.held.size = 0
 }
 
 // NewID returns a number that is greater than any that a store of this cluster has returned.
@@ -108,7 +115,7 @@ func (tx *Tx) NewID() int64 {
 func (tx *Tx) find(r Ref, name []byte) table.Cursor {
 	found := r.shard.table.Find(name, r.hash)
 	if tx.journal != nil {
-		tx.noteRead(r.shard.marksFor(r.hash), found.Record)
+		tx.noteRead(r.shard.lastWritesFor(r.hash), found.Record)
 	}
 	return found
 }
@@ -126,7 +133,7 @@ func (tx *Tx) write(r Ref, found *table.Cursor, name, value []byte, expires int6
 	r.shard.table.Put(found, name, r.hash, value, expires)
 }
 
-// RecordShared journals a change to something that the store's user guards with the gate, which the
+// RecordShared journals a change to something that the store's user guards with the global lock, which the
 // transaction holds alone. The change is replicated as kind and text, and undo takes it back in a rollback.
 func (tx *Tx) RecordShared(kind byte, text []byte, undo func()) {
 	tx.recordShared(kind, text, undoStep{revert: undo})
@@ -139,27 +146,27 @@ func (tx *Tx) recordShared(kind byte, text []byte, undo undoStep) {
 	}
 }
 
-// ShardSet is a set of the shards that hold keys.
-type ShardSet [KeyShards / 64]uint64
-
-// AddKey adds the shard of the key with a hash.
-func (s *ShardSet) AddKey(hash uint64) { s[shardIndex(hash)/64] |= 1 << (shardIndex(hash) % 64) }
-
-// AddAll adds every shard.
-func (s *ShardSet) AddAll() {
-	for i := range s {
-		s[i] = ^uint64(0)
-	}
+// shardSet is a set of the shards that hold keys. It is a sorted list and not a bitmap,
+// because finding a few random bits costs a mispredicted branch for each.
+type shardSet struct {
+	members  [KeyShards]uint8
+	size     int
+	isMember [KeyShards]bool
 }
 
-func (s *ShardSet) has(i int) bool { return i < KeyShards && s[i/64]&(1<<(i%64)) != 0 }
-
-func (s *ShardSet) all(yield func(int) bool) {
-	for i, word := range s {
-		for ; word != 0; word &= word - 1 {
-			if !yield(64*i + bits.TrailingZeros64(word)) {
-				return
-			}
-		}
+func (s *shardSet) add(shard uint8) {
+	if s.isMember[shard] {
+		return
 	}
+	s.isMember[shard] = true
+	larger := int(shard)
+	for i, member := range s.ascending() {
+		s.members[i], larger = uint8(min(int(member), larger)), max(int(member), larger)
+	}
+	s.members[s.size] = uint8(larger)
+	s.size++
 }
+
+func (s *shardSet) ascending() []uint8 { return s.members[:s.size] }
+
+func (s *shardSet) has(i int) bool { return i < KeyShards && s.isMember[i] }
