@@ -172,11 +172,10 @@ func (e *Epoch) awaitingLease(b *call.Batch, receipt engine.Receipt) Decision {
 // isRenewalDue reports whether a batch that found the lease at an age should ask for a commit.
 func (e *Epoch) isRenewalDue(age time.Duration, receipt engine.Receipt) bool {
 	hasShortLivedWrites := receipt.WroteIn > receipt.Change
-	if hasShortLivedWrites && !e.config.Relaxed {
-		// An entry with such writes takes longer to commit than an empty one, so it is cut sooner.
-		return age >= leaseTime/3 || e.size.open.Load() > maxUnawaitedBytes
+	if hasShortLivedWrites && !e.config.Relaxed && e.size.open.Load() > maxUnawaitedBytes {
+		return true
 	}
-	return age >= leaseTime/2 && !e.config.Lone
+	return age >= leaseTime/2 && (hasShortLivedWrites || !e.config.Lone)
 }
 
 // mayRunAhead reports whether relaxed mode may answer one more change before it is committed.
