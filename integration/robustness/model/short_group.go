@@ -18,6 +18,8 @@ const (
 	// longKeyCount is so much larger that an AND always describes its short key.
 	longKeyCount  = 1_000_000_000
 	maxShortCalls = 60
+	// maxPeeksInFlight bounds the peeks that are judged. An outage piles them up, and each doubles what the checker may have to try.
+	maxPeeksInFlight = 3
 )
 
 // A ShortGroup is two keys whose grants are so short-lived that a leader may
@@ -35,6 +37,7 @@ type ShortGroup struct {
 	mutex             sync.Mutex
 	calls, charges    int
 	inFlight, inDoubt int
+	peeksInFlight     int
 	history           []*shortOperation
 }
 
@@ -106,16 +109,23 @@ func (g *ShortGroup) call(commands ...shortCommand) Call {
 	o := &shortOperation{group: g, commands: commands}
 	writes := commands[0].verb != peek
 	g.calls++
-	if writes {
+	switch {
+	case writes:
 		o.cost = 1 << g.charges
 		g.charges++
 		g.inFlight++
+	case g.peeksInFlight == maxPeeksInFlight:
+		return Call{asTransaction(o.texts()), func(Result) {}}
+	default:
+		g.peeksInFlight++
 	}
 	return Call{asTransaction(o.texts()), func(r Result) {
 		g.mutex.Lock()
 		defer g.mutex.Unlock()
 		if writes {
 			g.inFlight--
+		} else {
+			g.peeksInFlight--
 		}
 		if writes && r.InDoubt() {
 			g.inDoubt++

@@ -128,3 +128,18 @@ func TestShortGroupsJudgeWhatEachReplyHasSeen(t *testing.T) {
 		wantVerdict(t, c.name, g.Check, c.breach)
 	}
 }
+
+func TestAnOutageLeavesAShortGroupFewCallsToOrder(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	g := NewShortGroup("s", time.Second, random, testClock())
+	var stuck []Call
+	for range maxShortCalls {
+		stuck = append(stuck, g.DrawShort(random))
+	}
+	for _, call := range stuck {
+		call.Finish(at(time.Second, grantOf(shortGroupCount, 0)))
+	}
+	if len(g.history) != maxUnsettled+maxPeeksInFlight {
+		t.Errorf("%d calls that were in flight together are to be ordered", len(g.history))
+	}
+}
