@@ -150,5 +150,7 @@ func (l *leadership) appendOpening() (uint64, error) {
 	if err := opening.Error(); err != nil {
 		return 0, err
 	}
-	return opening.Index(), nil
+	// Unless the entry has been applied, the horizon that this node knows may not be the latest.
+	err, _ := opening.Response().(error)
+	return opening.Index(), err
 }

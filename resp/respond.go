@@ -45,6 +45,9 @@ func (c *conn) runAndAnswer() {
 // answerReadyCalls sends the replies that need not wait for the commit of a later call in the batch.
 func (c *conn) answerReadyCalls() {
 	b := c.batch
+	if b.hasHeavy {
+		return // The batch holds a turn that others queue for, and a client that does not read could block the send.
+	}
 	if ready := b.readyPart(section{b.answered, b.end()}); ready.to.call > ready.from.call {
 		c.answerUpTo(ready.to)
 	}

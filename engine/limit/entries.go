@@ -57,7 +57,18 @@ func (e entries) get(place int) entry {
 	return got
 }
 
-func (e entries) len() int      { return len(e.data) / e.size }
+// len divides by constants, which is much quicker than dividing by the size.
+func (e entries) len() int {
+	switch e.size {
+	case momentSize:
+		return len(e.data) / momentSize
+	case entrySize:
+		return len(e.data) / entrySize
+	default:
+		return len(e.data) / branchSize
+	}
+}
+
 func (e entries) empty() bool   { return len(e.data) == 0 }
 func (e entries) lastAt() int64 { return e.field(len(e.data) - e.size) }
 

@@ -55,6 +55,22 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	}
 }
 
+func TestMetricCountsTheCallsThatWaitedForACommit(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, harness.Config{HTTP: true})
+	const waits = "throttled_commit_waits_total"
+	before := scrape(t, s)[waits]
+	c := s.Client(t)
+	for range 3 {
+		c.Expect("CL.TAKE quota fixed-window 10 month", "0 ...")
+	}
+	c.Expect("CL.PEEK quota fixed-window 10 month", "0 ...")
+	// A commit can be done before its call has begun to wait, so there may be fewer than three.
+	if got := scrape(t, s)[waits] - before; got < 1 || got > 3 {
+		t.Errorf("%s has grown by %v", waits, got)
+	}
+}
+
 func TestExactRulesAreOnlyForThoseWhoMaySeeKeys(t *testing.T) {
 	t.Parallel()
 	exact, prefix := ruleSeries("standing", "user:alice", "denied"), ruleSeries("standing", "user:*", "denied")
