@@ -30,14 +30,14 @@ func newLeasedEpoch(t *testing.T) (*testNode, *Epoch) {
 func TestShortGrantIsAnsweredAtOnceOnlyUnderTheLease(t *testing.T) {
 	clocktest.Run(t, func(t *testing.T) {
 		r, e := newLeasedEpoch(t)
-		time.Sleep(leaseTime - 1)
+		time.Sleep(leaseTime - time.Nanosecond)
 		if e.Begin(takeBriefly("a")).Pending() {
 			t.Error("a short grant waited although the lease held")
 		}
 		if expiry := r.clock.Now() + int64(time.Second); r.machine.Position().Horizon < expiry {
 			t.Error("the committed horizon does not cover a grant at the end of the lease")
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		if !e.Begin(takeBriefly("b")).Pending() {
 			t.Error("a lone node answered a short grant after its lease")
 		}
