@@ -26,13 +26,13 @@ var clockFaults = []fault{
 	{"all clocks jump forward", suitsOneNode, func(s *scene) error {
 		return s.jumpForward(s.Machines, func() error {
 			if s.chance() {
-				return s.restartAtOnce(s.leading)
+				return restartAtOnce(s, s.leading)
 			}
 			return nil
 		})
 	}},
 	{"clocks jump past a stalled leader", 0, func(s *scene) error {
-		if err := s.stall(s.leading); err != nil {
+		if err := stall(s, s.leading); err != nil {
 			return err
 		}
 		return s.jumpPastLeader(s.leading.Resume)

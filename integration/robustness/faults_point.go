@@ -59,7 +59,7 @@ func strand(s *scene, m *rig.Machine) error {
 }
 
 // reach provokes a node until it is at the point that its new script names.
-func (s *scene) reach(m *rig.Machine, point string, provoke provocation, change func(*script.Script)) error {
+func reach(s *scene, m *rig.Machine, point string, provoke provocation, change func(*script.Script)) error {
 	reached, err := m.Arm(point, change)
 	if err != nil {
 		return err
@@ -75,14 +75,14 @@ func (s *scene) reach(m *rig.Machine, point string, provoke provocation, change 
 }
 
 // stall holds a leader between cutting an entry and proposing it. It goes on answering what needs no commit, while its lease lasts.
-func (s *scene) stall(leader *rig.Machine) error {
-	return s.reach(leader, "commit.cut", elect, func(s *script.Script) { s.HoldAt = "commit.cut" })
+func stall(s *scene, leader *rig.Machine) error {
+	return reach(s, leader, "commit.cut", elect, func(s *script.Script) { s.HoldAt = "commit.cut" })
 }
 
 // killStalledLeader loses every short-lived grant of a whole lease.
 func killStalledLeader(s *scene) error {
 	const lease = 100 * time.Millisecond
-	if err := s.stall(s.leading); err != nil {
+	if err := stall(s, s.leading); err != nil {
 		return err
 	}
 	time.Sleep(lease)
@@ -110,7 +110,7 @@ func pointFaults() []fault {
 			if !s.lone() {
 				provoke = model.Pick(s.random, point.by)
 			}
-			if err := s.reach(m, point.name, provoke, func(s *script.Script) { s.CrashAt = point.name }); err != nil {
+			if err := reach(s, m, point.name, provoke, func(s *script.Script) { s.CrashAt = point.name }); err != nil {
 				return err
 			}
 			m.Kill()
@@ -145,7 +145,7 @@ func afterSnapshot(name string, strike func(*scene, *rig.Machine) error) fault {
 // Until then the node has not noticed that it is deposed, and is asked for reads.
 func appendLate(s *scene) error {
 	m := s.leading
-	if err := s.stall(m); err != nil {
+	if err := stall(s, m); err != nil {
 		return err
 	}
 	s.Part(cut, m)

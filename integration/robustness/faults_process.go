@@ -11,15 +11,15 @@ import (
 )
 
 var processFaults = []fault{
-	{"kill the leader", combines, func(s *scene) error { return s.killFor(s.leading) }},
-	{"kill a minority", combines, func(s *scene) error { return s.killFor(s.minority()...) }},
-	{"kill a majority", combines, func(s *scene) error { return s.killFor(s.Others(s.minority()...)...) }},
-	{"kill all", suitsOneNode, func(s *scene) error { return s.killFor(s.Machines...) }},
+	{"kill the leader", combines, func(s *scene) error { return killFor(s, s.leading) }},
+	{"kill a minority", combines, func(s *scene) error { return killFor(s, s.minority()...) }},
+	{"kill a majority", combines, func(s *scene) error { return killFor(s, s.Others(s.minority()...)...) }},
+	{"kill all", suitsOneNode, func(s *scene) error { return killFor(s, s.Machines...) }},
 	{"stop with SIGTERM", combines | suitsOneNode, func(s *scene) error {
 		m := s.victim()
 		return m.Restart()
 	}},
-	{"restart the leader at once", combines | suitsOneNode, func(s *scene) error { return s.restartAtOnce(s.leading) }},
+	{"restart the leader at once", combines | suitsOneNode, func(s *scene) error { return restartAtOnce(s, s.leading) }},
 	{"failovers in a row", suitsOneNode | stallsRelease1, failOverInARow},
 	{"pause the leader", 0, func(s *scene) error {
 		s.Signal(syscall.SIGSTOP, s.leading)
@@ -35,14 +35,14 @@ var processFaults = []fault{
 	}},
 }
 
-func (s *scene) killFor(machines ...*rig.Machine) error {
+func killFor(s *scene, machines ...*rig.Machine) error {
 	s.Kill(machines...)
 	time.Sleep(upTo(s.random, 3*calm))
 	s.perhapsAwaitProgress()
 	return s.Launch(machines...)
 }
 
-func (s *scene) restartAtOnce(m *rig.Machine) error {
+func restartAtOnce(s *scene, m *rig.Machine) error {
 	s.Kill(m)
 	return s.revive(m)
 }
@@ -62,7 +62,7 @@ func failOverInARow(s *scene) error {
 			err = leader.Restart()
 		} else {
 			s.note("killing %v", leader)
-			err = s.restartAtOnce(leader)
+			err = restartAtOnce(s, leader)
 		}
 		if err != nil {
 			return err

@@ -21,7 +21,7 @@ const (
 var slowFaults = []fault{
 	{"distant follower", stallsRelease1 | lengthy, distantFollower},
 	{"distant cluster", stallsRelease1 | lengthy, func(s *scene) error {
-		s.SetAllLinks(network.Distant(s.nearWorst(longestRoundTrip)))
+		s.SetAllLinks(network.Distant(nearWorst(s, longestRoundTrip)))
 		defer s.Network.Heal()
 		if err := s.progress.await(); err != nil {
 			return err
@@ -40,8 +40,8 @@ var slowFaults = []fault{
 		return s.dependOn(m)
 	}},
 	{"slow syncs on all", needsDisk | stallsRelease1 | lengthy, func(s *scene) error {
-		s.setSyncTime(s.nearWorst(longestSync))
-		defer s.setSyncTime(disk.HealthySync)
+		setSyncTime(s, nearWorst(s, longestSync))
+		defer setSyncTime(s, disk.HealthySync)
 		if err := s.progress.await(); err != nil {
 			return err
 		}
@@ -50,13 +50,13 @@ var slowFaults = []fault{
 }
 
 // nearWorst is the worst itself half of the time, and otherwise at least a third of it.
-func (s *scene) nearWorst(worst time.Duration) time.Duration {
+func nearWorst(s *scene, worst time.Duration) time.Duration {
 	d := model.Pick(s.random, []time.Duration{worst, worst - upTo(s.random, worst*2/3)})
 	s.note("it takes %v", d)
 	return d
 }
 
-func (s *scene) setSyncTime(syncTime time.Duration) {
+func setSyncTime(s *scene, syncTime time.Duration) {
 	for _, m := range s.Machines {
 		if m.Disk != nil {
 			m.Disk.SetSyncTime(syncTime)
@@ -72,14 +72,14 @@ func distantFollower(s *scene) error {
 	s.Part(cut, far)
 	defer s.Network.Heal()
 	s.load.ease()
-	s.setSyncTime(0)
+	setSyncTime(s, 0)
 	target := s.leading.Number("raft_applied_index") + missed
 	for began := time.Now(); time.Since(began) < longestAbsence && s.leading.Number("raft_applied_index") < target; {
 		if s.leading.AppendEntries(missed/10) != nil { // On a busy machine there may be an election.
 			time.Sleep(calm)
 		}
 	}
-	s.setSyncTime(disk.HealthySync)
+	setSyncTime(s, disk.HealthySync)
 	s.Part(network.Distant(longestRoundTrip), far)
 	return s.dependOn(far)
 }

@@ -21,27 +21,27 @@ var writeFaults = []fault{
 	{"FLUSHALL", suitsOneNode, func(s *scene) error { return s.load.flush(s.victim()) }},
 	{"FLUSHALL as the leader dies", suitsOneNode, func(s *scene) error {
 		// It goes straight to the leader, so a try that is in doubt is settled once the next is answered.
-		return s.whileLeaderDies(4*time.Millisecond, func() error { return s.load.flush(s.leading) })
+		return whileLeaderDies(s, 4*time.Millisecond, func() error { return s.load.flush(s.leading) })
 	}},
-	{"large write", 0, func(s *scene) error { return s.drawLargeWrite().commit(s.victim()) }},
+	{"large write", 0, func(s *scene) error { return drawLargeWrite(s).commit(s.victim()) }},
 	{"large write over narrow links", stallsRelease1, func(s *scene) error {
 		s.SetAllLinks(network.Condition{BytesPerSecond: 100 * network.Megabit})
 		defer s.Network.Heal()
-		return errors.Join(s.drawLargeWrite().commit(s.victim()), s.progress.await())
+		return errors.Join(drawLargeWrite(s).commit(s.victim()), s.progress.await())
 	}},
 	{"large write as the leader dies", suitsOneNode, func(s *scene) error {
-		write, through := s.drawLargeWrite(), s.victim()
-		return s.whileLeaderDies(calm, func() error { return write.commit(through) })
+		write, through := drawLargeWrite(s), s.victim()
+		return whileLeaderDies(s, calm, func() error { return write.commit(through) })
 	}},
 }
 
 // whileLeaderDies kills the leader at some moment soon after do has begun, and starts it again.
-func (s *scene) whileLeaderDies(within time.Duration, do func() error) error {
+func whileLeaderDies(s *scene, within time.Duration, do func() error) error {
 	var doing sync.WaitGroup
 	var failure error
 	doing.Go(func() { failure = do() })
 	time.Sleep(upTo(s.random, within))
-	err := s.killFor(s.leading)
+	err := killFor(s, s.leading)
 	doing.Wait()
 	return errors.Join(err, failure)
 }
@@ -58,7 +58,7 @@ const (
 	largeLimit   = "fixed-window 1 365d"
 )
 
-func (s *scene) drawLargeWrite() largeWrite {
+func drawLargeWrite(s *scene) largeWrite {
 	w := largeWrite{name: fmt.Sprint("large:", s.random.Uint64()), takes: 1000 + s.random.IntN(11_000)}
 	s.note("it has %d keys of %d bytes", w.takes, largeKeySize)
 	return w

@@ -61,18 +61,18 @@ func idleWrites(s *stage) {
 	s.sleep(5 * time.Second)
 	var before []uint64
 	for _, m := range r.Machines {
-		before = append(before, s.bytesWritten(m))
+		before = append(before, bytesWritten(s, m))
 	}
 	s.sleep(watched)
 	for i, m := range r.Machines {
-		written := s.bytesWritten(m) - before[i]
+		written := bytesWritten(s, m) - before[i]
 		daily := float64(written) * float64(day/watched)
 		s.expect(daily < most, "%v wrote %d bytes in %v, which is %.0f MB a day", m, written, watched, daily/1e6)
 	}
 }
 
 // bytesWritten is what the node has sent to the block layer, by the kernel's count.
-func (s *stage) bytesWritten(m *rig.Machine) uint64 {
+func bytesWritten(s *stage, m *rig.Machine) uint64 {
 	process, err := procfs.NewProc(m.Pid())
 	s.must(err)
 	counts, err := process.IO()

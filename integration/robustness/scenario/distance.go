@@ -24,7 +24,7 @@ func distantFollower(s *stage) {
 	r, leader := s.start(rig.Options{Size: 3})
 	near, far := r.Others(leader)[0], r.Others(leader)[1]
 	r.Part(network.Distant(farRoundTrip), far)
-	s.sendSingleCalls(leader, 500, 30*time.Second)
+	sendSingleCalls(s, leader, 500, 30*time.Second)
 	s.expectCaughtUp(leader, far, time.Second)
 
 	b := s.watch(leader)
@@ -38,7 +38,7 @@ func distantCluster(s *stage) {
 	const usualWait, handoverWait, failover = 5 * farRoundTrip, 3 * time.Second, 5 * time.Second
 	r, leader := s.start(rig.Options{Size: 3, Prepare: func(r *rig.Rig) { r.SetAllLinks(network.Distant(farRoundTrip)) }})
 	bystanders := s.watchAll(r.Machines...)
-	s.sendSingleCalls(leader, 500, 8*time.Second)
+	sendSingleCalls(s, leader, 500, 8*time.Second)
 	s.expectUndisturbed(usualWait, bystanders...)
 	for _, follower := range r.Others(leader) {
 		s.expectCaughtUp(leader, follower, time.Second)
@@ -67,7 +67,7 @@ func distantCluster(s *stage) {
 }
 
 // sendSingleCalls sends calls at a steady rate, each alone on a connection that has no other under way.
-func (s *stage) sendSingleCalls(m *rig.Machine, perSecond int, length time.Duration) {
+func sendSingleCalls(s *stage, m *rig.Machine, perSecond int, length time.Duration) {
 	ctx, cancel := context.WithTimeout(s.ctx, length)
 	defer cancel()
 	ticker := time.NewTicker(time.Second / time.Duration(perSecond))

@@ -115,15 +115,15 @@ func abandonedListings(s *stage) {
 		s.sleep(2 * time.Second)
 		closeAll(crowd)
 		s.sleep(2 * time.Second)
-		before := s.processorTime(leader)
+		before := processorTime(s, leader)
 		s.sleep(time.Second)
-		s.expectWithin("the leader's processor time in the third second after the clients left", s.processorTime(leader)-before, 300*time.Millisecond)
+		s.expectWithin("the leader's processor time in the third second after the clients left", processorTime(s, leader)-before, 300*time.Millisecond)
 		stopInspecting(bystanderWait)
 		s.expectUndisturbed(bystanderWait, bystanders...)
 	}
 }
 
-func (s *stage) processorTime(m *rig.Machine) time.Duration {
+func processorTime(s *stage, m *rig.Machine) time.Duration {
 	process, err := procfs.NewProc(m.Pid())
 	s.must(err)
 	stat, err := process.Stat()

@@ -91,7 +91,7 @@ func (t transaction) run(s *stage, links network.Condition, longestWait time.Dur
 		}
 		s.sleep(time.Second)
 	}
-	s.expectAftermath(r, leader, longestWait, bystanders)
+	expectAftermath(s, r, leader, longestWait, bystanders)
 }
 
 func (t transaction) command(prefix string, number int) []string {
@@ -128,7 +128,7 @@ func describe(reply harness.Reply, err error) string {
 }
 
 // expectAftermath checks that a large write has disturbed nobody, has reached every node, and has taken under 1 GiB on each.
-func (s *stage) expectAftermath(r *rig.Rig, leader *rig.Machine, longestWait time.Duration, bystanders []*bystander) {
+func expectAftermath(s *stage, r *rig.Rig, leader *rig.Machine, longestWait time.Duration, bystanders []*bystander) {
 	s.expectUndisturbed(longestWait, bystanders...)
 	for _, follower := range r.Others(leader) {
 		s.expectCaughtUp(leader, follower, 5*time.Second)
@@ -174,7 +174,7 @@ func deleteMillionLeases(s *stage) {
 	reply, err = conn.Do(take(0)...)
 	s.expect(reply.Matches(fmt.Sprintf("0 %d %d ...", leases, leases-1)), "a lease of an old name is then the key's only one: %s", describe(reply, err))
 	s.sleep(8 * time.Second) // The leases may be swept away later.
-	s.expectAftermath(r, leader, bystanderWait, bystanders)
+	expectAftermath(s, r, leader, bystanderWait, bystanders)
 }
 
 func loadManyRules(s *stage) {
@@ -189,7 +189,7 @@ func loadManyRules(s *stage) {
 	reply, err := leader.Do("CL.RULE", "LOAD", text.String())
 	s.expect(err == nil && reply.Err() == nil, "CL.RULE LOAD of %d MiB answered after %v: %s", text.Len()>>20, time.Since(sent).Round(time.Millisecond), describe(reply, err))
 	s.sleep(5 * time.Second) // The followers parse the rules after the commit.
-	s.expectAftermath(r, leader, bystanderWait, bystanders)
+	expectAftermath(s, r, leader, bystanderWait, bystanders)
 
 	successor := r.Others(leader)[0]
 	s.must(successor.Lead())

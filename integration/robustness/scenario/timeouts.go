@@ -33,7 +33,7 @@ func init() {
 
 // failOver kills the leader, and returns how long a follower then takes to grant a call. It starts the node again.
 // The call is sent once the news has had time to arrive, since one that is on its way to a dead leader can only get UNCERTAIN.
-func (s *stage) failOver(r *rig.Rig, newsDelay time.Duration) time.Duration {
+func failOver(s *stage, r *rig.Rig, newsDelay time.Duration) time.Duration {
 	leader, err := r.Leader()
 	s.must(err)
 	conn := s.dial(r.Others(leader)[0])
@@ -55,7 +55,7 @@ func quickFailover(s *stage) {
 	}
 	failovers := make([]time.Duration, 9)
 	for i := range failovers {
-		failovers[i] = s.failOver(r, 20*time.Millisecond)
+		failovers[i] = failOver(s, r, 20*time.Millisecond)
 	}
 	slices.Sort(failovers)
 	s.expectWithin("the median failover", failovers[len(failovers)/2], 1250*time.Millisecond)
@@ -104,7 +104,7 @@ func quickHandover(s *stage) {
 func distantFailovers(s *stage) {
 	r, _ := s.start(rig.Options{Size: 3, Prepare: func(r *rig.Rig) { r.SetAllLinks(network.Distant(farRoundTrip)) }})
 	for range 8 {
-		s.failOver(r, farRoundTrip)
+		failOver(s, r, farRoundTrip)
 	}
 }
 
@@ -135,7 +135,7 @@ func slowerWithFlag(s *stage) {
 	bystanders := s.watchAll(r.Machines...)
 	s.sleep(6 * time.Second)
 	s.expectUndisturbed(5*time.Second, bystanders...)
-	s.failOver(r, roundTrip)
+	failOver(s, r, roundTrip)
 }
 
 func distantCompaction(s *stage) {
@@ -143,7 +143,7 @@ func distantCompaction(s *stage) {
 	far := r.Others(leader)[0]
 	r.Part(network.Distant(farRoundTrip), far)
 	s.sleep(time.Second)
-	installed := func() bool { return len(s.snapshotsOf(far)) > 0 && far.Number("snapshots_taken") == 0 }
+	installed := func() bool { return len(snapshotsOf(s, far)) > 0 && far.Number("snapshots_taken") == 0 }
 	var compacting sync.WaitGroup
 	compacting.Go(func() {
 		for range 5 {
@@ -161,7 +161,7 @@ func distantCompaction(s *stage) {
 	s.expect(!installed(), "the far follower was sent a snapshot: %t", installed())
 }
 
-func (s *stage) snapshotsOf(m *rig.Machine) []string {
+func snapshotsOf(s *stage, m *rig.Machine) []string {
 	files, err := filepath.Glob(filepath.Join(m.DataDir, "snapshots", "*"))
 	s.must(err)
 	return files
