@@ -108,7 +108,7 @@ var breakages = []breakage{
 		sound: "r.bequeath(needs)", broken: "_ = r",
 	},
 	{
-		name: "run a call again after it was answered early", file: "cluster/route.go", faults: "isolate the leader",
+		name: "run a call again after it was answered early", file: "cluster/route.go", faults: "isolate the leader|append a batch in a later term",
 		sound: "outcome == replica.Answered || !hasAnswers", broken: "outcome != replica.Unknown || !hasAnswers",
 	},
 }

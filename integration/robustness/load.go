@@ -168,7 +168,7 @@ func (l *load) write(ctx context.Context, c *client, ledger *model.Ledger, rando
 			for _, slot := range random.Perm(len(l.active))[:random.IntN(longest)] {
 				calls = append(calls, l.group(slot, random).Draw(random, mayRule))
 			}
-			calls = slices.Insert(calls, random.IntN(len(calls)+1), l.short.drawAny(random))
+			calls = slices.Insert(calls, random.IntN(len(calls)+1), l.short.drawPure(random), l.short.drawAny(random))
 		}
 		start := l.now()
 		c.send(calls)

@@ -76,12 +76,9 @@ func (s *shortLimits) drawDependent(random *rand.Rand) model.Call {
 	return s.group(model.Pick(random, mixedSlots), random).DrawShort(random)
 }
 
-// drawAny returns a call for a pipeline that waits for a commit in any case.
+// drawAny returns a call on a mixed group, for a pipeline that waits for a commit in any case.
 func (s *shortLimits) drawAny(random *rand.Rand) model.Call {
-	switch random.IntN(4) {
-	case 0:
-		return s.drawPure(random)
-	case 1:
+	if random.IntN(3) == 0 {
 		return s.drawDependent(random)
 	}
 	return s.group(model.Pick(random, mixedSlots), random).DrawLasting(random)
