@@ -151,7 +151,8 @@ func (e *Epoch) BeginAs(b *call.Batch, relaxed bool) Decision {
 	if e.isRenewalDue(age, receipt) {
 		e.renewLease()
 	}
-	early := relaxed && e.mayRunAhead() && !b.Strict()
+	// A flush or a rule that is lost after all must not have let anything through meanwhile.
+	early := relaxed && e.mayRunAhead() && receipt.Shared <= e.committed.Load() && !b.Strict()
 	if early || receipt.Change <= e.committed.Load() {
 		return Decision{outcome: Answered}
 	}

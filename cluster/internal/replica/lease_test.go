@@ -80,6 +80,22 @@ func TestCallWhoseWriteMayHaveBeenSeenIsNeverReportedAsNotApplied(t *testing.T) 
 	})
 }
 
+func TestRelaxedGrantNeverRestsOnAnUncommittedFlush(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
+		r, e := newLeasedEpoch(t)
+		flush := new(call.Batch)
+		flush.Add(call.OpFlush)
+		e.BeginAs(flush, true)
+		if !e.BeginAs(take("k", 1), true).Pending() {
+			t.Error("a grant was answered from a flush that may be lost")
+		}
+		r.apply(r.cutWithHorizon(e), nil)
+		if e.BeginAs(take("k", 1), true).Pending() {
+			t.Error("a relaxed grant waited after the flush had committed")
+		}
+	})
+}
+
 func TestOnlyAClosingEntryLowersTheHorizon(t *testing.T) {
 	clocktest.Run(t, func(t *testing.T) {
 		r, _ := newLeasedEpoch(t)

@@ -34,6 +34,8 @@ type Receipt struct {
 	// VisibleFrom is the earliest change whose commit lets other calls be answered from
 	// the writes of a call that is still waiting. It is 0 if no such call has written.
 	VisibleFrom uint64
+	// Shared is the latest change to something that every call reads, such as the rules. It is 0 if there is none.
+	Shared uint64
 	// Bytes is about how much the batch wrote.
 	Bytes int
 }
@@ -100,7 +102,8 @@ func (tx *Tx) DependOnEverything() {
 // Conclude ends a unit, while its keys are still locked, and reports whether its answers have to wait for a commit.
 // If lasting is set, its writes count as lasting however soon they expire. The transaction must have a journal.
 func (tx *Tx) Conclude(lasting bool) (waits bool) {
-	needs := max(tx.needs, tx.journal.sharedChange)
+	tx.receipt.Shared = tx.journal.sharedChange
+	needs := max(tx.needs, tx.receipt.Shared)
 	if tx.wrote && lasting {
 		needs = tx.journal.open
 	}
