@@ -35,8 +35,14 @@ const (
 // ClauseSize is the memory that a batch needs for each key of a call.
 const ClauseSize = int(unsafe.Sizeof(Clause{}))
 
+// largestBlock is more clauses than any batch of ordinary calls has.
+const largestBlock = 16 << 10
+
 // Reset empties the batch, and lets go of all that it borrowed.
 func (b *Batch) Reset() {
+	if cap(b.clauses) > largestBlock {
+		b.clauses = nil // Clearing so much at once would hold up the garbage collector, and with it Raft.
+	}
 	clear(b.Calls)
 	clear(b.clauses)
 	b.Calls, b.clauses, b.limits = b.Calls[:0], b.clauses[:0], b.limits[:0]
@@ -102,7 +108,6 @@ func (b *Batch) AddClause(c *Call, key []byte) *Clause {
 // Earlier calls keep pointing into the block that their clauses are in. So a full block
 // is left to them and a new one begun: growing it would keep every smaller copy alive.
 func (b *Batch) ReserveClauses(count int) {
-	const largestBlock = 16 << 10 // That is more than any batch of ordinary calls has.
 	if cap(b.clauses)-len(b.clauses) < count {
 		b.clauses = make([]Clause, 0, max(count, min(2*cap(b.clauses), largestBlock)))
 	}

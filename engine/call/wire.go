@@ -118,6 +118,7 @@ func (b *Batch) ReadCalls(data []byte) error {
 		if op >= Ops || clauses > int64(operations[op].clauses) || clauses == 0 && operations[op].clauses > 0 {
 			return errMalformed
 		}
+		b.ReserveClauses(int(min(clauses, int64(len(in.Rest)/2)))) // A clause takes at least two bytes.
 		c := b.Add(op)
 		c.wantsTexts = flags&readsNumbers == 0
 		if flags&wantsDetail != 0 {
